@@ -1,0 +1,1 @@
+"""Races against other libraries. `make bench` runs them."""

@@ -1,0 +1,109 @@
+"""The races' data: real sets from a folder, or generated stand-ins of the same shape."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import make_classification, make_regression
+from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import scale
+
+
+@dataclass(frozen=True)
+class Split:
+    X: Any
+    X_test: Any
+    y: Any
+    y_test: Any
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`read` takes the path of `file`; `generate` serves when there is no such file."""
+
+    generate: Callable[[], tuple[Any, Any]]
+    file: str | None = None
+    read: Callable[[Path], tuple[Any, Any]] = lambda path: _read_npz(path)
+    rows: int | None = None
+    convert: Callable[[Any], Any] = lambda X: X
+
+    def is_stand_in(self, folder: Path | None) -> bool:
+        return self.file is not None and (folder is None or not (folder / self.file).exists())
+
+    def split(self, folder: Path | None) -> Split:
+        """Shuffle, keep `rows`, and train on 80% of them."""
+        X, y = self.generate() if self.file is None or self.is_stand_in(folder) else self.read(folder / self.file)
+        kept = np.random.default_rng(0).permutation(len(y))[: self.rows]
+        X = X.iloc[kept] if isinstance(X, pd.DataFrame) else X[kept]
+        return Split(*train_test_split(self.convert(X), np.asarray(y)[kept], test_size=0.2, shuffle=False))
+
+
+def _read_npz(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    with np.load(path) as arrays:
+        X, y = arrays["X"], arrays["y"]
+    return X, y if y.dtype.kind == "f" else np.unique(y, return_inverse=True)[1]
+
+
+def _classes(rows: int, columns: int, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    return make_classification(rows, columns, n_informative=min(columns - 2, 20), n_classes=classes, random_state=0)
+
+
+def _values(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
+    return make_regression(rows, columns, n_informative=columns // 2, noise=20, random_state=0)
+
+
+def _as_frame(X: np.ndarray, y: np.ndarray, levels: list[int]) -> tuple[pd.DataFrame, np.ndarray]:
+    frame = pd.DataFrame(X).add_prefix("x")
+    for name, count in zip(frame.columns, levels, strict=False):
+        frame[name] = pd.qcut(frame[name], count, labels=False).astype(str)
+    return frame, y
+
+
+def _text_as_categories(frame: pd.DataFrame) -> pd.DataFrame:
+    """The rivals cannot read strings, so every library is given categoricals."""
+    return frame.astype({name: "category" for name in frame.select_dtypes(exclude="number")})
+
+
+def _read_flights(path: Path) -> tuple[pd.DataFrame, pd.Series]:
+    frame = pd.read_csv(path).dropna(subset="arr_delay")
+    return frame.drop(columns=["arr_delay", "year", "arr_time", "air_time", "tailnum", "time_hour"]), frame["arr_delay"]
+
+
+def _read_adult(path: Path) -> tuple[pd.DataFrame, np.ndarray]:
+    frame = pd.read_csv(path)
+    return frame.drop(columns="income"), np.unique(frame["income"], return_inverse=True)[1]
+
+
+def _generate_covertype() -> tuple[np.ndarray, np.ndarray]:
+    X, y = _classes(92_962, 12, 7)
+    one_hot = [np.eye(count)[pd.qcut(X[:, column], count, labels=False)] for column, count in ((10, 4), (11, 40))]
+    return np.hstack([X[:, :10], *one_hot]), y
+
+
+def _float32(X: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(X, np.float32)
+
+
+def tall(n: int, rows: int | None = None) -> Dataset:
+    options = {"n_informative": 20, "n_clusters_per_class": 8, "flip_y": 0.05, "random_state": 0}
+    return Dataset(lambda: make_classification(n, 28, **options), rows=rows, convert=_float32)
+
+
+def fashion(rows: int) -> Dataset:
+    return Dataset(lambda: _classes(rows, 784, 10), "fashion_mnist.npz", rows=rows, convert=lambda X: _float32(X) / 255)
+
+
+FLIGHTS = Dataset(
+    lambda: _as_frame(*_values(327_346, 13), [16, 3, 104]), "flights.csv.gz", _read_flights, convert=_text_as_categories
+)
+ADULT = Dataset(
+    lambda: _as_frame(*_classes(48_842, 14, 2), [8, 16, 7, 14, 6, 5, 2, 41]),
+    "adult.csv.gz",
+    _read_adult,
+    convert=_text_as_categories,
+)
+COVERTYPE = Dataset(_generate_covertype, "covertype_93k.npz", convert=_float32)
+CALIFORNIA = Dataset(lambda: _values(20_640, 8), "california_housing.npz", convert=lambda X: scale(X.astype(float)))

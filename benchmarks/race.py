@@ -1,0 +1,56 @@
+"""What a race is. Add one to a module of benchmarks/races/ and it runs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+from sklearn import metrics
+
+from benchmarks.datasets import Dataset, Split
+
+Step = Callable[[Any, Split], Any]
+
+
+def estimator(path: str, **parameters: Any) -> Callable[..., Any]:
+    """Imported only when it is made, in the contender's own process."""
+    return partial(_make, path, **parameters)
+
+
+def _make(path: str, **parameters: Any) -> Any:
+    module, _, name = path.rpartition(".")
+    return getattr(import_module(module), name)(**parameters)
+
+
+def fit(model: Any, data: Split) -> None:
+    model.fit(data.X, data.y)
+
+
+def predict_training_rows(model: Any, data: Split) -> None:
+    model.predict_proba(data.X)
+
+
+@dataclass(frozen=True)
+class Quality:
+    """Lower is better."""
+
+    name: str
+    measure: Callable[[Any, Split], float]
+
+
+LOG_LOSS = Quality("log loss", lambda model, data: metrics.log_loss(data.y_test, model.predict_proba(data.X_test)))
+RMSE = Quality("RMSE", lambda model, data: metrics.root_mean_squared_error(data.y_test, model.predict(data.X_test)))
+
+
+@dataclass(frozen=True)
+class Race:
+    name: str
+    work: str
+    data: Dataset
+    contenders: dict[str, Callable[..., Any]]  # fastml first, then the reference for quality, then other rivals
+    quality: Quality
+    margin: float  # how much worse than the reference we may be; a rival may be four times that
+    goal: float  # the fastest rival's time over ours
+    timed: Step = fit
+    untimed: Step | None = None  # runs once, first

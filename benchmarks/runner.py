@@ -1,0 +1,53 @@
+"""Runs inside one contender's own process, so that no two libraries share threads or memory."""
+
+import ctypes
+import gc
+import re
+import sys
+import time
+import warnings
+from pathlib import Path
+from typing import Any
+
+from benchmarks.races import RACES
+
+_current: dict[str, Any] = {}
+
+
+def prepare(race_name: str, contender: str, folder: Path | None) -> None:
+    """Raises ImportError where the library is not installed."""
+    warnings.simplefilter("ignore")
+    race = RACES[race_name]
+    make = race.contenders[contender]
+    _current.update(race=race, make=make, model=make(), data=race.data.split(folder))
+    if race.untimed:
+        race.untimed(_current["model"], _current["data"])
+
+
+def run_once() -> tuple[float, float]:
+    """Seconds, and peak extra megabytes (on Linux)."""
+    race = _current["race"]
+    if not race.untimed:
+        _current["model"] = _current["make"]()
+    before = _reset_peak()
+    start = time.perf_counter()
+    race.timed(_current["model"], _current["data"])
+    return time.perf_counter() - start, _megabytes("VmHWM") - before
+
+
+def measure_quality() -> float:
+    return float(_current["race"].quality.measure(_current["model"], _current["data"]))
+
+
+def _reset_peak() -> float:
+    gc.collect()
+    if sys.platform == "linux":
+        getattr(ctypes.CDLL(None), "malloc_trim", int)(0)  # memory freed earlier must not hide new use
+        Path("/proc/self/clear_refs").write_text("5")
+    return _megabytes("VmRSS")
+
+
+def _megabytes(field: str) -> float:
+    if sys.platform != "linux":
+        return float("nan")
+    return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024

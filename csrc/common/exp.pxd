@@ -1,0 +1,20 @@
+from fastml._native.common.simd cimport Doubles, power_of_two
+
+
+cdef inline Doubles exp(Doubles x) noexcept nogil:
+    """e^x to within two units in the last place, with x clipped so that the result is finite and normal.
+
+    x = k ln 2 + r with k whole and |r| <= ln(2) / 2, so e^x = 2^k e^r, and Taylor's series for e^r is short.
+    """
+    cdef double rounder = 6755399441055744.0  # 1.5 * 2^52: adding it leaves no bits for a fraction
+    cdef double ln2_high = 0.693145751953125, ln2_low = 1.4286068203094173e-06  # k * ln2_high is exact
+    x = x.clip(-708, 709)
+    cdef Doubles shifted = x * 1.4426950408889634 + rounder
+    cdef Doubles k = shifted - rounder
+    cdef Doubles r = x - k * ln2_high - k * ln2_low
+    cdef Doubles r2 = r * r
+    # The odd and even terms form two short chains instead of one long one.
+    cdef Doubles even = (((r2 * (1.0 / 479001600) + 1.0 / 3628800) * r2 + 1.0 / 40320) * r2 + 1.0 / 720) * r2 + 1.0 / 24
+    cdef Doubles odd = (((r2 * (1.0 / 6227020800.0) + 1.0 / 39916800) * r2 + 1.0 / 362880) * r2 + 1.0 / 5040) * r2
+    cdef Doubles tail = ((odd + 1.0 / 120) * r2 + 1.0 / 6) * r + (even * r2 + 0.5)
+    return (tail * r2 + r + 1.0) * power_of_two(shifted)

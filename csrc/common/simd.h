@@ -1,0 +1,143 @@
+// Vectors as wide as the instruction set being compiled for, on GCC/Clang vector extensions.
+#pragma once
+#include <cstdint>
+#include <cstring>
+#if defined(__AVX2__)
+#include <immintrin.h>
+#endif
+
+#if defined(__AVX512F__)
+enum { VECTOR_BYTES = 64 };
+#elif defined(__AVX2__)
+enum { VECTOR_BYTES = 32 };
+#else
+enum { VECTOR_BYTES = 16 };
+#endif
+enum { DOUBLE_LANES = VECTOR_BYTES / 8 };
+
+// The outcome of a comparison, lane by lane.
+template <class T> struct Mask {
+    typedef T Values __attribute__((vector_size(VECTOR_BYTES)));
+    decltype(Values{} < Values{}) raw;
+
+    Mask operator&(Mask other) const { return {raw & other.raw}; }
+    Mask operator|(Mask other) const { return {raw | other.raw}; }
+};
+
+template <class T> struct Vec {
+    typedef T Raw __attribute__((vector_size(VECTOR_BYTES)));
+    typedef T Unaligned __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
+    Raw raw;
+
+    static constexpr int lanes() { return VECTOR_BYTES / sizeof(T); }
+    static Vec all(T value) { return {value - Raw{}}; }
+    static Vec load(const T* from) { return {*(const Unaligned*)from}; }
+    void store(T* to) const { *(Unaligned*)to = raw; }
+
+#define VEC_OPERATOR(Result, op) \
+    Result operator op(Vec other) const { return {raw op other.raw}; } \
+    Result operator op(T other) const { return {raw op other}; }
+    VEC_OPERATOR(Vec, +) VEC_OPERATOR(Vec, -) VEC_OPERATOR(Vec, *) VEC_OPERATOR(Vec, /)
+    VEC_OPERATOR(Mask<T>, <) VEC_OPERATOR(Mask<T>, <=) VEC_OPERATOR(Mask<T>, ==)
+    VEC_OPERATOR(Mask<T>, >) VEC_OPERATOR(Mask<T>, >=)
+#undef VEC_OPERATOR
+    Vec operator-() const { return {-raw}; }
+    void operator+=(Vec other) { raw += other.raw; }
+
+    // This vector in the lanes where the mask holds, and `otherwise` in the rest.
+    Vec where(Mask<T> mask, Vec otherwise) const { return {mask.raw ? raw : otherwise.raw}; }
+    Vec min(Vec other) const { return {raw < other.raw ? raw : other.raw}; }
+    Vec max(Vec other) const { return {raw > other.raw ? raw : other.raw}; }
+    Vec clip(T low, T high) const { return max(all(low)).min(all(high)); }
+    Vec abs() const { return max(-*this); }
+    Vec sqrt() const {
+        Vec roots;
+        for (int lane = 0; lane < lanes(); lane++) roots.raw[lane] = __builtin_sqrt(raw[lane]);
+        return roots;
+    }
+
+    T first() const { return raw[0]; }
+    T sum() const {
+        T total = 0;
+        for (int lane = 0; lane < lanes(); lane++) total += raw[lane];
+        return total;
+    }
+    T largest() const {
+        T most = raw[0];
+        for (int lane = 1; lane < lanes(); lane++) most = raw[lane] > most ? raw[lane] : most;
+        return most;
+    }
+};
+
+typedef Vec<double> Doubles;
+typedef Vec<int8_t> Bytes;
+
+// 2^k, given 1.5 * 2^52 + k: that sum holds the integer k in its low bits.
+inline Doubles power_of_two(Doubles shifted) {
+    return {(Doubles::Raw)(((Vec<uint64_t>::Raw)shifted.raw + 1023) << 52)};
+}
+
+// table[index] in every lane, for a table of 16 bytes.
+inline Bytes lookup(const uint8_t* table, Bytes index) {
+#if defined(__AVX512F__)
+    __m512i copies = _mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)table));
+    return {(Bytes::Raw)_mm512_shuffle_epi8(copies, (__m512i)index.raw)};
+#elif defined(__AVX2__)
+    __m256i copies = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)table));
+    return {(Bytes::Raw)_mm256_shuffle_epi8(copies, (__m256i)index.raw)};
+#else
+    Bytes found;
+    for (int lane = 0; lane < Bytes::lanes(); lane++) found.raw[lane] = table[index.raw[lane]];
+    return found;
+#endif
+}
+
+// Which lanes are members of a set of 256 bits, in which bit 0 stands for -128.
+inline Mask<int8_t> is_member(Bytes values, const uint8_t* set) {
+    static const uint8_t bits[16] = {1, 2, 4, 8, 16, 32, 64, 128};
+    Bytes index = {(Bytes::Raw)((Vec<uint16_t>::Raw)values.raw >> 3) & 15};
+    Bytes byte = lookup(set, index).where(values < 0, lookup(set + 16, index));
+    Bytes bit = lookup(bits, {values.raw & 7});
+    return {(byte.raw & bit.raw) == bit.raw};
+}
+
+// Two doubles that add in one instruction: a gradient and its hessian.
+struct Pair {
+    typedef double Raw __attribute__((vector_size(16)));
+    Raw raw;
+
+    static Pair of(double g, double h) { return {Raw{g, h}}; }
+    double g() const { return raw[0]; }
+    double h() const { return raw[1]; }
+    Pair operator+(Pair other) const { return {raw + other.raw}; }
+    Pair operator-(Pair other) const { return {raw - other.raw}; }
+    void operator+=(Pair other) { raw += other.raw; }
+    void operator-=(Pair other) { raw -= other.raw; }
+};
+
+// A vector's worth of pairs, with the gradients apart from the hessians.
+struct Pairs {
+    Doubles g, h;
+
+    static Pairs of(Doubles g, Doubles h) { return {g, h}; }
+    static Pairs all(Pair pair) { return {Doubles::all(pair.g()), Doubles::all(pair.h())}; }
+    Pairs operator+(Pairs other) const { return {g + other.g, h + other.h}; }
+    Pairs operator-(Pairs other) const { return {g - other.g, h - other.h}; }
+
+    static Pairs load(const Pair* from) {
+#if defined(__AVX512F__)
+        __m512d low = _mm512_loadu_pd(from), high = _mm512_loadu_pd(from + 4);
+        return {{_mm512_permutex2var_pd(low, _mm512_setr_epi64(0, 2, 4, 6, 8, 10, 12, 14), high)},
+                {_mm512_permutex2var_pd(low, _mm512_setr_epi64(1, 3, 5, 7, 9, 11, 13, 15), high)}};
+#elif defined(__AVX2__)
+        // Loading by halves spares AVX2 its slow shuffles across them.
+        __m256d even = _mm256_set_m128d(from[2].raw, from[0].raw), odd = _mm256_set_m128d(from[3].raw, from[1].raw);
+        return {{_mm256_unpacklo_pd(even, odd)}, {_mm256_unpackhi_pd(even, odd)}};
+#else
+        return {{Doubles::Raw{from[0].g(), from[1].g()}}, {Doubles::Raw{from[0].h(), from[1].h()}}};
+#endif
+    }
+    void store(Pair* to) const {
+        for (int lane = 0; lane < DOUBLE_LANES; lane++) to[lane] = Pair::of(g.raw[lane], h.raw[lane]);
+    }
+};

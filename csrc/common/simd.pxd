@@ -1,0 +1,94 @@
+from libc.stdint cimport int8_t, uint8_t
+
+
+cdef extern from "simd.h" nogil:
+    enum:
+        VECTOR_BYTES
+        DOUBLE_LANES
+
+    cdef cppclass Mask[T]:
+        Mask[T] operator&(Mask[T])
+        Mask[T] operator|(Mask[T])
+
+    cdef cppclass Vec[T]:
+        @staticmethod
+        int lanes()
+
+        @staticmethod
+        Vec[T] all(T)
+
+        @staticmethod
+        Vec[T] load(const T*)
+
+        void store(T*)
+        Vec[T] operator+(Vec[T])
+        Vec[T] operator+(T)
+        Vec[T] operator-(Vec[T])
+        Vec[T] operator-(T)
+        Vec[T] operator-()
+        Vec[T] operator*(Vec[T])
+        Vec[T] operator*(T)
+        Vec[T] operator/(Vec[T])
+        Vec[T] operator/(T)
+        Mask[T] operator<(Vec[T])
+        Mask[T] operator<(T)
+        Mask[T] operator<=(Vec[T])
+        Mask[T] operator<=(T)
+        Mask[T] operator==(Vec[T])
+        Mask[T] operator==(T)
+        Mask[T] operator>(Vec[T])
+        Mask[T] operator>(T)
+        Mask[T] operator>=(Vec[T])
+        Mask[T] operator>=(T)
+        Vec[T] where(Mask[T], Vec[T])
+        Vec[T] min(Vec[T])
+        Vec[T] max(Vec[T])
+        Vec[T] clip(T, T)
+        Vec[T] abs()
+        Vec[T] sqrt()
+        T first()
+        T sum()
+        T largest()
+
+    Vec[double] power_of_two(Vec[double])
+    Mask[int8_t] is_member(Vec[int8_t], const uint8_t*)
+
+    cdef cppclass Pair:
+        @staticmethod
+        Pair of(double, double)
+
+        double g()
+        double h()
+        Pair operator+(Pair)
+        Pair operator-(Pair)
+
+    cdef cppclass Pairs:
+        Vec[double] g, h
+
+        @staticmethod
+        Pairs of(Vec[double], Vec[double])
+
+        @staticmethod
+        Pairs all(Pair)
+
+        @staticmethod
+        Pairs load(const Pair*)
+
+        void store(Pair*)
+        Pairs operator+(Pairs)
+        Pairs operator-(Pairs)
+
+
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void*)
+
+ctypedef Vec[double] Doubles
+ctypedef Vec[int8_t] Bytes
+
+
+cdef inline Doubles doubles(double value) noexcept nogil:
+    return Vec[double].all(value)
+
+
+cdef inline Doubles load_doubles(const double* values) noexcept nogil:
+    return Vec[double].load(values)

@@ -1,0 +1,117 @@
+"""The one parallel loop: OpenMP threads that take numbered tasks, stop on Ctrl-C and give way on a busy machine."""
+
+cimport cython
+from cpython.exc cimport PyErr_CheckSignals
+from cython.parallel cimport parallel, threadid
+from libc.math cimport INFINITY
+from openmp cimport omp_get_max_threads, omp_get_wtime
+
+
+cdef extern from "<sched.h>" nogil:
+    int sched_yield()
+
+cdef double FEWEST_PARALLEL_STEPS = 8000  # below this, meeting at a barrier costs more than it saves
+cdef double SIGNAL_CHECK_SECONDS = 0.05
+cdef double STALL_SECONDS = 0.001
+cdef double BACK_OFF_PER_STALL = 10
+
+# When another process holds a core, each barrier waits out a time slice, which can slow a fit a hundredfold.
+# After such a stall the whole process uses half the threads for a while. Results never depend on the count.
+cdef double crowded_until = 0
+cdef int threads_while_crowded = 1
+
+
+def openmp_thread_limit():
+    """The limit set by OMP_NUM_THREADS or threadpoolctl, or else the number of cores."""
+    return omp_get_max_threads()
+
+
+@cython.final
+cdef class Team:
+    """Runs one loop at a time, so each fit or predict call makes a team of its own."""
+
+    def __init__(self, int size):
+        self.size = size
+        self.next_signal_check = omp_get_wtime() + SIGNAL_CHECK_SECONDS
+
+    def map(self, function, items):
+        """[function(item) for item in items], for a function that spends its time without the GIL."""
+        cdef Calls calls = Calls(self, function, list(items))
+        cdef Py_ssize_t count = len(calls.items)
+        with nogil:
+            self.run(<Task>Calls.call, calls, count)
+        return calls.items
+
+    cdef int run(self, Task task, object owner, Py_ssize_t count, double steps=INFINITY) except -1 nogil:
+        """Call task(owner, i, thread) for every i below count. `steps` estimates their inner-loop iterations."""
+        cdef int threads = self.size if count > 1 and steps >= FEWEST_PARALLEL_STEPS else 1
+        if threads > 1 and omp_get_wtime() < crowded_until:
+            threads = min(threads, threads_while_crowded)
+        self.next_task.store(0)
+        if threads > 1:
+            self.run_in_parallel(task, owner, count, threads)
+        else:
+            self.take_tasks(task, owner, count, 0)
+        if self.stopped.load():
+            with gil:
+                error, self.error = self.error, None
+                raise error
+        return 0
+
+    cdef void run_in_parallel(self, Task task, object owner, Py_ssize_t count, int threads) noexcept nogil:
+        global crowded_until, threads_while_crowded
+        cdef double start = omp_get_wtime(), joined = start, stall
+        self.busy_nanoseconds.store(0)
+        with parallel(num_threads=threads):
+            joined = omp_get_wtime()
+            self.working.fetch_add(1)
+            self.take_tasks(task, owner, count, threadid())
+            self.working.fetch_sub(1)
+            self.busy_nanoseconds.fetch_add(<long long>(1e9 * (omp_get_wtime() - joined)))
+            # Only the calling thread can see Ctrl-C, so it keeps watch until the others are done.
+            while threadid() == 0 and self.working.load() and not self.should_stop(0):
+                sched_yield()
+        stall = omp_get_wtime() - start - 1e-9 * self.busy_nanoseconds.load()
+        if stall > STALL_SECONDS:
+            threads_while_crowded = threads // 2
+            crowded_until = omp_get_wtime() + min(BACK_OFF_PER_STALL * stall, 1.0)
+
+    cdef void take_tasks(self, Task task, object owner, Py_ssize_t count, int thread) noexcept nogil:
+        cdef Py_ssize_t index = self.next_task.fetch_add(1)
+        while index < count and not self.should_stop(thread):
+            task(owner, index, thread)
+            index = self.next_task.fetch_add(1)
+
+    cdef bint should_stop(self, int thread) noexcept nogil:
+        """Whether the run was interrupted or has failed. A long task asks this now and then."""
+        if thread == 0 and omp_get_wtime() > self.next_signal_check:
+            with gil:
+                try:
+                    PyErr_CheckSignals()
+                except BaseException as error:
+                    self.stop(error)
+            self.next_signal_check = omp_get_wtime() + SIGNAL_CHECK_SECONDS
+        return self.stopped.load()
+
+    cdef void stop(self, error) noexcept:
+        if not self.stopped.exchange(True):
+            self.error = error
+
+
+@cython.final
+cdef class Calls:
+    """Replaces each item by a Python function's result for it."""
+
+    cdef Team team
+    cdef object function
+    cdef list items
+
+    def __init__(self, Team team, function, list items):
+        self.team, self.function, self.items = team, function, items
+
+    cdef void call(self, Py_ssize_t index, int thread) noexcept nogil:
+        with gil:
+            try:
+                self.items[index] = self.function(self.items[index])
+            except BaseException as error:
+                self.team.stop(error)

@@ -1,0 +1,192 @@
+"""Finds the best splits of a batch of nodes, in parallel over nodes, panels of features and, if need be, rows.
+
+One task builds a panel's histogram, subtracts it from the parent's and searches both, while they are in cache.
+"""
+
+cimport cython
+from libc.math cimport ceil
+from libc.string cimport memcpy
+
+from fastml._native.common.bitset cimport bitset_bytes
+from fastml._native.common.simd cimport Pair
+from fastml._native.common.team cimport Task, Team
+from fastml._native.trees.binned cimport BinnedTable, Panel
+from fastml._native.trees.column_sampler cimport ColumnSampler
+from fastml._native.trees.histograms cimport HistogramBuilder
+from fastml._native.trees.partition cimport Partition
+from fastml._native.trees.splits cimport Search, SplitFinder, is_better
+
+cdef double POOL_BYTES = 96e6         # past this, children are built from their rows rather than by subtraction
+cdef double MOST_PIECE_STEPS = 5e7    # keeps Ctrl-C prompt
+cdef double PIECES_PER_THREAD = 4
+
+
+@cython.final
+cdef class Evaluator:
+    def __init__(self, BinnedTable table, Partition partition, ColumnSampler sampler, rules, Team team):
+        self.table, self.partition, self.sampler, self.team = table, partition, sampler, team
+        self.builder = HistogramBuilder(table, team.size)
+        self.finder = SplitFinder(table, rules, team.size)
+        self.scratch.resize(team.size * table.most_panel_slots)
+        self.set_bytes = max([0] + [
+            bitset_bytes(table.features[index].n_bins)
+            for index in range(table.features.size()) if table.features[index].categorical
+        ])
+
+    cdef int begin_tree(self, const Pair* gradients, Pair magnitude) except -1 nogil:
+        cdef size_t index
+        self.builder.begin_tree(gradients, magnitude, self.sampler.of_tree.data())
+        self.nodes.clear()
+        self.free_histograms.clear()
+        for index in range(self.pool.size()):
+            self.free_histograms.push_back(self.pool[index].data())
+        return 0
+
+    cdef int add_children(self, Py_ssize_t parent) except -1 nogil:
+        """Queue the children of a node that has just been divided."""
+        cdef Node* node = &self.nodes[parent]
+        cdef Py_ssize_t small = node.left, large = node.left + 1
+        if self.nodes[small].n_rows > self.nodes[large].n_rows:
+            small, large = large, small
+        if node.histogram and self.nodes[large].searched:
+            self.nodes[large].histogram = node.histogram
+            node.histogram = NULL
+            return self.add_job(small, large)
+        self.release(node)
+        if self.nodes[large].searched:
+            self.add_job(large, -1)
+        if self.nodes[small].searched:
+            self.add_job(small, -1)
+        return 0
+
+    cdef int add_job(self, Py_ssize_t built, Py_ssize_t derived) except -1 nogil:
+        cdef Py_ssize_t position = 2 * self.jobs.size()
+        self.jobs.push_back(Job(built, derived, 1))
+        self.sampler.prepare(position, self.nodes[built].depth, self.nodes[built].seed)
+        if derived >= 0:
+            self.sampler.prepare(position + 1, self.nodes[derived].depth, self.nodes[derived].seed)
+        return 0
+
+    cdef int run(self) except -1 nogil:
+        """Do the queued jobs, leaving each node's best split in it."""
+        cdef double steps = self.plan_pieces()
+        cdef Node* node
+        cdef Job job
+        self.right_categories.resize(self.nodes.size() * self.set_bytes)
+        self.team.run(<Task>Evaluator.run_piece, self, self.pieces.size(), steps)
+        for job in self.jobs:
+            node = &self.nodes[job.built]
+            if not (node.split.feature and self.is_worth_keeping(node)):
+                self.release(node)
+            if job.derived >= 0:
+                node = &self.nodes[job.derived]
+                if not (node.split.feature and self.is_worth_keeping(node)):
+                    self.release(node)
+        self.jobs.clear()
+        return 0
+
+    cdef double plan_pieces(self) except -1 nogil:
+        """Cut the jobs into tasks, give histograms to the nodes that need one, and return the work in all."""
+        cdef Py_ssize_t index, panel, piece, n_panels = self.table.panels.size(), rows = 0
+        cdef double panel_cost = self.table.cost / n_panels, piece_steps = MOST_PIECE_STEPS
+        cdef Node* node
+        cdef Job* job
+        for index in range(<Py_ssize_t>self.jobs.size()):
+            rows += self.nodes[self.jobs[index].built].n_rows
+        if self.team.size > 1:
+            # A piece must outweigh the clearing and merging of its own histogram.
+            piece_steps = min(piece_steps, max(
+                rows * self.table.cost / (PIECES_PER_THREAD * self.team.size), 8.0 * self.table.most_panel_slots + 4096
+            ))
+        self.pieces.clear()
+        self.arrived.assign(self.jobs.size() * n_panels, 0)
+        for index in range(<Py_ssize_t>self.jobs.size()):
+            job = &self.jobs[index]
+            node = &self.nodes[job.built]
+            job.pieces = max(1, min(<Py_ssize_t>ceil(node.n_rows * panel_cost / piece_steps), self.partition.n_shards))
+            if job.pieces > 1 or (self.is_worth_keeping(node) and (
+                self.free_histograms.size() or self.pool.size() * self.table.n_slots * sizeof(Pair) < POOL_BYTES
+            )):
+                node.histogram = self.take_histogram()
+            for panel in range(n_panels):
+                for piece in range(job.pieces):
+                    self.pieces.push_back(Piece(index, panel, piece))
+        return rows * self.table.cost + 4.0 * self.jobs.size() * self.table.n_slots
+
+    cdef bint is_worth_keeping(self, const Node* node) noexcept nogil:
+        """Summing a few rows again is quicker than storing and subtracting a long histogram."""
+        return node.has_heirs and node.n_rows * self.table.cost > self.table.n_slots
+
+    cdef Pair* take_histogram(self) except NULL nogil:
+        cdef Pair* histogram
+        if self.free_histograms.empty():
+            self.pool.resize(self.pool.size() + 1)
+            self.pool.back().resize(self.table.n_slots)
+            return self.pool.back().data()
+        histogram = self.free_histograms.back()
+        self.free_histograms.pop_back()
+        return histogram
+
+    cdef int release(self, Node* node) except -1 nogil:
+        if node.histogram:
+            self.free_histograms.push_back(node.histogram)
+            node.histogram = NULL
+        return 0
+
+    cdef void run_piece(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Piece piece = self.pieces[task]
+        cdef Job job = self.jobs[piece.job]
+        cdef const Panel* panel = &self.table.panels[piece.panel]
+        cdef Py_ssize_t slot, first = piece.index * self.partition.n_shards // job.pieces
+        cdef Py_ssize_t stop = (piece.index + 1) * self.partition.n_shards // job.pieces
+        cdef Pair* scratch = &self.scratch[thread * self.table.most_panel_slots]
+        cdef Pair* built = scratch
+        cdef Pair* derived
+        if self.nodes[job.built].histogram:
+            built = self.nodes[job.built].histogram + panel.slot
+        self.builder.build(
+            panel, self.partition.spans_of(job.built) + first, stop - first, thread,
+            built if job.pieces == 1 else scratch,
+        )
+        if job.pieces > 1 and not self.merge(piece, scratch, built):
+            return
+        self.search(job.built, 2 * piece.job, panel, built, thread)
+        if job.derived >= 0:
+            derived = self.nodes[job.derived].histogram + panel.slot
+            for slot in range(panel.n_slots):
+                derived[slot] -= built[slot]
+            self.search(job.derived, 2 * piece.job + 1, panel, derived, thread)
+
+    cdef bint merge(self, Piece piece, const Pair* part, Pair* whole) noexcept nogil:
+        """Add one piece's sums to its node's, and say whether that was the last piece."""
+        cdef int* arrived = &self.arrived[piece.job * self.table.panels.size() + piece.panel]
+        cdef Py_ssize_t slot, n_slots = self.table.panels[piece.panel].n_slots
+        self.lock.lock()
+        if arrived[0]:
+            for slot in range(n_slots):
+                whole[slot] += part[slot]
+        else:
+            memcpy(<void*>whole, part, n_slots * sizeof(Pair))
+        arrived[0] += 1
+        cdef bint last = arrived[0] == self.jobs[piece.job].pieces
+        self.lock.unlock()
+        return last
+
+    cdef void search(
+        self, Py_ssize_t index, Py_ssize_t position, const Panel* panel, const Pair* histogram, int thread
+    ) noexcept nogil:
+        cdef Node* node = &self.nodes[index]
+        cdef Search found
+        if index == 0 and panel.slot == 0:
+            node.total = histogram[0]
+        if not node.searched:
+            return
+        found = self.finder.search(panel, histogram, node.bounds, self.sampler.allowed(position, node.depth), thread)
+        if not found.best.feature:
+            return
+        self.lock.lock()
+        if is_better(found.best.gain, found.best.feature, &node.split):
+            node.split = found.best
+            if found.best.feature.categorical:
+                memcpy(&self.right_categories[index * self.set_bytes], found.right_categories, self.set_bytes)
+        self.lock.unlock()

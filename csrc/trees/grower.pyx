@@ -1,0 +1,203 @@
+"""Grows one second-order tree at a time on a binned table."""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint64_t
+from libc.string cimport memset
+from libcpp.pair cimport pair
+from libcpp.queue cimport priority_queue
+from libcpp.vector cimport vector
+
+from fastml._native.common.bitset cimport bitset_bytes, has_bit
+from fastml._native.common.random cimport random_bits
+from fastml._native.common.simd cimport Pair
+from fastml._native.common.team cimport Team
+from fastml._native.trees.binned cimport BinnedTable, Feature
+from fastml._native.trees.column_sampler cimport ColumnSampler
+from fastml._native.trees.evaluator cimport Evaluator, Node
+from fastml._native.trees.gain cimport Bounds, Penalties, leaf_weight
+from fastml._native.trees.leaf_quantiles cimport LeafQuantiles
+from fastml._native.trees.partition cimport Leaf, Partition
+from fastml._native.trees.recorder cimport Recorder
+from fastml._native.trees.splits cimport Split
+
+
+cdef enum:
+    BATCH_NODES = 256
+
+
+@cython.final
+cdef class Grower:
+    """Its trees collect in `recorder`."""
+
+    cdef readonly Recorder recorder
+    cdef BinnedTable table
+    cdef Partition partition
+    cdef ColumnSampler sampler
+    cdef Evaluator evaluator
+    cdef vector[Node]* nodes
+    cdef Penalties penalties
+    cdef Py_ssize_t max_depth, max_leaves
+    cdef double learning_rate, max_step
+    cdef bint best_first
+    cdef priority_queue[pair[double, Py_ssize_t]] splittable  # (priority, minus the node's number)
+    cdef vector[Py_ssize_t] batch
+    cdef vector[Leaf] leaves
+
+    def __init__(self, BinnedTable table, rules, Team team):
+        self.table, self.recorder = table, Recorder(1)
+        self.max_depth, self.max_leaves = rules.max_depth or INT32_MAX, rules.max_leaves or INT32_MAX // 2
+        self.learning_rate, self.max_step = rules.learning_rate, rules.max_delta_step or INFINITY
+        self.best_first = rules.grow_policy == "lossguide" and rules.max_leaves > 0
+        self.partition = Partition(table, rules.subsample, min(self.max_leaves, 1 << min(self.max_depth, 30)), team)
+        self.sampler = ColumnSampler(
+            table.n_table_columns, rules.colsample_bytree, rules.colsample_bylevel, rules.colsample_bynode
+        )
+        self.evaluator = Evaluator(table, self.partition, self.sampler, rules, team)
+        self.nodes, self.penalties = &self.evaluator.nodes, self.evaluator.finder.penalties
+
+    def add_tree(
+        self, const double[:, ::1] gradients, magnitude, uint64_t seed, double[::1] scores,
+        LeafQuantiles quantiles,
+    ):
+        """Fit a tree to the rows' (gradient, hessian) and add its predictions to `scores`.
+
+        `magnitude` is the sum of the absolute gradients and hessians. With `quantiles`, each leaf takes a quantile
+        of its residuals in place of the Newton step.
+        """
+        cdef Pair absolute_sums = Pair.of(magnitude[0], magnitude[1])
+        with nogil:
+            self.partition.reset(random_bits(seed, 0))
+            self.sampler.begin_tree(random_bits(seed, 1))
+            self.evaluator.begin_tree(<const Pair*>&gradients[0, 0], absolute_sums)
+            self.grow(random_bits(seed, 2))
+            self.collect_leaves()
+            if quantiles is not None:
+                quantiles.refit(self.partition, &self.leaves, &scores[0])
+            self.record()
+            self.partition.add_to_scores(self.leaves, &scores[0])
+
+    cdef int grow(self, uint64_t seed) except -1 nogil:
+        cdef Py_ssize_t parent, first_new = 0
+        self.add_node(Pair.of(0, INFINITY), Bounds(-self.max_step, self.max_step), 0, seed)
+        self.node(0).n_rows = self.partition.count(0)
+        self.evaluator.add_job(0, -1)
+        while True:
+            self.evaluator.run()
+            self.choose_batch(first_new)
+            if self.batch.empty():
+                return 0
+            first_new = self.nodes.size()
+            for parent in self.batch:
+                self.split(parent)
+            self.partition.divide()
+            for parent in self.batch:
+                self.node(self.node(parent).left).n_rows = self.partition.count(self.node(parent).left)
+                self.node(self.node(parent).left + 1).n_rows = self.partition.count(self.node(parent).left + 1)
+                if self.leaves_to_spare():
+                    self.evaluator.add_children(parent)
+
+    cdef inline Node* node(self, Py_ssize_t index) noexcept nogil:
+        return self.nodes.data() + index
+
+    cdef inline Py_ssize_t leaves_to_spare(self) noexcept nogil:
+        return self.max_leaves - (<Py_ssize_t>self.nodes.size() + 1) // 2
+
+    cdef int choose_batch(self, Py_ssize_t first_new) except -1 nogil:
+        """The nodes to split next: the one that gains most, or else the oldest."""
+        cdef Py_ssize_t index, size = min(self.leaves_to_spare(), 1 if self.best_first else <Py_ssize_t>BATCH_NODES)
+        for index in range(first_new, <Py_ssize_t>self.nodes.size()):
+            if self.node(index).split.feature:
+                self.splittable.push(pair[double, Py_ssize_t](self.node(index).split.gain * self.best_first, -index))
+        self.batch.clear()
+        while not self.splittable.empty() and (<Py_ssize_t>self.batch.size() < size or size == 0):
+            if size:
+                self.batch.push_back(-self.splittable.top().second)
+            self.splittable.pop()
+        return 0
+
+    cdef int add_node(self, Pair total, Bounds bounds, int depth, uint64_t seed) except -1 nogil:
+        self.nodes.resize(self.nodes.size() + 1)
+        cdef Node* node = &self.nodes.back()
+        node.total, node.bounds, node.depth, node.seed = total, bounds, depth, seed
+        node.searched = depth < self.max_depth and total.h() >= 2 * self.penalties.min_child_weight
+        node.has_heirs = node.searched and depth + 1 < self.max_depth
+        return 0
+
+    cdef int split(self, Py_ssize_t index) except -1 nogil:
+        self.node(index).left = self.nodes.size()
+        cdef Node parent = self.node(index)[0]
+        cdef Pair left = parent.split.left, right = parent.total - left
+        cdef Bounds left_bounds = parent.bounds, right_bounds = parent.bounds
+        cdef int direction = self.evaluator.finder.directions[parent.split.feature.index]
+        # Under a monotone constraint, all weights below one child stay on its side of the children's midpoint.
+        cdef double middle = (
+            leaf_weight(left, self.penalties, parent.bounds) + leaf_weight(right, self.penalties, parent.bounds)
+        ) / 2
+        if direction > 0:
+            left_bounds.upper = right_bounds.lower = middle
+        elif direction < 0:
+            left_bounds.lower = right_bounds.upper = middle
+        self.add_node(left, left_bounds, parent.depth + 1, random_bits(~parent.seed, 0))
+        self.add_node(right, right_bounds, parent.depth + 1, random_bits(~parent.seed, 1))
+        return self.plan_division(index)
+
+    cdef int plan_division(self, Py_ssize_t index) except -1 nogil:
+        cdef const Split* split = &self.node(index).split
+        cdef const Feature* feature = split.feature
+        cdef bint others = feature.implicit >= 0 and self.goes_right(index, feature.implicit)
+        cdef uint8_t* sides = self.partition.plan_division(index, self.node(index).left, feature, others)
+        cdef int code
+        if feature.categorical:
+            for code in range(feature.n_bins):
+                sides[code] = self.goes_right(index, code)
+        else:
+            memset(sides, False, split.last_left + 1)
+            memset(sides + split.last_left + 1, True, feature.n_bins - split.last_left - 1)
+        if feature.n_codes > feature.n_bins:
+            sides[feature.n_bins] = not split.missing_left
+        return 0
+
+    cdef inline const uint8_t* right_categories(self, Py_ssize_t index) noexcept nogil:
+        return &self.evaluator.right_categories[index * self.evaluator.set_bytes]
+
+    cdef inline bint goes_right(self, Py_ssize_t index, int code) noexcept nogil:
+        cdef const Split* split = &self.node(index).split
+        if code == split.feature.n_bins:
+            return not split.missing_left
+        return has_bit(self.right_categories(index), code) if split.feature.categorical else code > split.last_left
+
+    cdef int collect_leaves(self) except -1 nogil:
+        cdef Py_ssize_t index
+        cdef Node* node
+        self.leaves.clear()
+        for index in range(<Py_ssize_t>self.nodes.size()):
+            node = self.node(index)
+            if not node.left:
+                self.leaves.push_back(Leaf(index, leaf_weight(node.total, self.penalties, node.bounds)))
+        return 0
+
+    cdef int record(self) except -1 nogil:
+        """Scale the leaves' values by the learning rate, and hand the tree to the recorder."""
+        cdef Py_ssize_t index
+        cdef Leaf* leaf = self.leaves.data()
+        cdef const Feature* feature
+        cdef Node* node
+        cdef double value
+        self.recorder.begin_tree()
+        for index in range(<Py_ssize_t>self.nodes.size()):
+            node = self.node(index)
+            feature = node.split.feature
+            if not node.left:
+                leaf.value = self.learning_rate * min(max(leaf.value, node.bounds.lower), node.bounds.upper)
+                self.recorder.add_node(&leaf.value, node.total.h())
+                leaf += 1
+                continue
+            value = self.learning_rate * leaf_weight(node.total, self.penalties, node.bounds)
+            self.recorder.add_node(&value, node.total.h())
+            self.recorder.set_split(index, feature.index, <int32_t>node.left, node.split.missing_left, node.split.gain)
+            if feature.categorical:
+                self.recorder.set_categories(index, self.right_categories(index), bitset_bytes(feature.n_bins))
+            else:
+                self.recorder.set_threshold(index, self.table.threshold(feature, node.split.last_left))
+        return 0

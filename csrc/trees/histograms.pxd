@@ -1,0 +1,24 @@
+cimport cython
+from libc.stdint cimport uint8_t, uint64_t
+from libcpp.vector cimport vector
+
+from fastml._native.common.simd cimport Pair
+from fastml._native.trees.binned cimport BinnedTable, Panel
+from fastml._native.trees.partition cimport Span
+
+
+@cython.final
+cdef class HistogramBuilder:
+    cdef BinnedTable table
+    cdef const Pair* gradients
+    cdef Pair rounder
+    cdef vector[uint8_t] wanted_columns
+    cdef vector[Pair] block_gradients   # for each thread
+    cdef vector[uint64_t] block_stripes
+
+    cdef void begin_tree(self, const Pair* gradients, Pair magnitude, const uint8_t* wanted) noexcept nogil
+    cdef void build(self, const Panel* panel, const Span* spans, Py_ssize_t n_spans, int thread, Pair* out) noexcept nogil
+    cdef void add_dense(self, const Panel* panel, const Span* spans, Py_ssize_t n_spans, int thread, Pair* out) noexcept nogil
+    cdef void add_block(self, const Panel* panel, Py_ssize_t count, int thread, Pair* out) noexcept nogil
+    cdef void add_sparse(self, const Panel* panel, Span span, Pair* out) noexcept nogil
+    cdef void fill_implicit(self, const Panel* panel, Pair* histogram) noexcept nogil

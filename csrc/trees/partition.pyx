@@ -1,0 +1,165 @@
+"""Which rows are in which node.
+
+Rows are cut into fixed shards, and each shard is partitioned on its own: threads never merge anything, and a shard's
+codes stay in cache. A node's rows are one span in each shard. Children are written to the other of two buffers, the
+left one forwards and the right one backwards, so nothing is copied back:
+
+    parent    | 1 2 3 4 5 6 7 |
+    children  | 1 4 5 | 7 6 3 2 |
+
+Rows that subsampling leaves out of bag have spans of their own, which only the scores use.
+"""
+
+cimport cython
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libcpp.algorithm cimport lower_bound
+from libcpp.vector cimport vector
+
+from fastml._native.common.random cimport random_fraction
+from fastml._native.common.team cimport Task, Team, blocks
+from fastml._native.trees.binned cimport BinnedTable, Feature, Panel
+from fastml._native.trees.codes cimport Code
+
+import numpy as np
+
+
+cdef enum:
+    SMALL_SHARD = 4096
+    LARGE_SHARD = 32768
+    ENOUGH_SHARDS = 16
+    PADDING = 64  # prefetching reads a little past a span
+
+
+@cython.final
+cdef class Partition:
+    def __init__(self, BinnedTable table, double subsample, double most_leaves, Team team):
+        self.table, self.team, self.subsample = table, team, subsample
+        self.n_bags = 1 if subsample == 1 else 2
+        # Every node has a span in every shard, so trees with very many leaves get fewer shards.
+        large = min(blocks(table.n_rows, LARGE_SHARD), int(table.n_rows / most_leaves / 16))
+        self.n_shards = max(large, min(blocks(table.n_rows, SMALL_SHARD), <Py_ssize_t>ENOUGH_SHARDS))
+        self.buffer_size = table.n_rows + PADDING
+        self.buffers = np.zeros(2 * self.buffer_size, np.uint32)
+
+    cdef Span* spans_of(self, Py_ssize_t node) noexcept nogil:
+        """The first n_shards of them are in bag."""
+        return &self.spans[node * self.n_bags * self.n_shards]
+
+    cdef Py_ssize_t count(self, Py_ssize_t node) noexcept nogil:
+        cdef Py_ssize_t shard, total = 0
+        for shard in range(self.n_shards):
+            total += self.spans_of(node)[shard].count
+        return total
+
+    cdef int reset(self, uint64_t seed) except -1 nogil:
+        """Put all rows in the root, and draw the bag."""
+        self.seed = seed
+        self.spans.resize(self.n_bags * self.n_shards)
+        return self.team.run(<Task>Partition.reset_shard, self, self.n_shards, self.table.n_rows * (self.n_bags - 0.9))
+
+    cdef void reset_shard(self, Py_ssize_t shard, int thread) noexcept nogil:
+        cdef Py_ssize_t start = shard * self.table.n_rows // self.n_shards, i
+        cdef Py_ssize_t count = (shard + 1) * self.table.n_rows // self.n_shards - start, in_bag = 0
+        cdef uint32_t* rows = &self.buffers[start]
+        if self.n_bags == 1:
+            for i in range(count):
+                rows[i] = start + i
+            self.spans[shard] = Span(rows, count)
+            return
+        for i in range(count):
+            in_bag = place(start + i, random_fraction(self.seed, start + i) >= self.subsample, rows, count, i, in_bag)
+        self.spans[shard] = Span(rows, in_bag)
+        self.spans[self.n_shards + shard] = Span(rows + in_bag, count - in_bag)
+
+    cdef uint8_t* plan_division(
+        self, Py_ssize_t node, Py_ssize_t left, const Feature* feature, bint others
+    ) except NULL nogil:
+        """Queue a node for divide(), and return where to write each of the feature's codes' side (1 for right).
+
+        The codes that the feature's column holds for other features go to the side `others`.
+        """
+        cdef Py_ssize_t start = self.sides.size()
+        cdef int n_codes = feature.n_codes if feature.column < 0 else self.table.columns[feature.column].n_codes
+        self.divisions.push_back(Division(node, left, feature, start))
+        self.sides.resize(start + n_codes, others)
+        self.spans.resize((left + 2) * self.n_bags * self.n_shards)
+        return &self.sides[start + feature.base]
+
+    cdef int divide(self) except -1 nogil:
+        cdef Py_ssize_t index, rows = 0
+        for index in range(<Py_ssize_t>self.divisions.size()):
+            rows += self.count(self.divisions[index].node)
+        self.team.run(<Task>Partition.divide_shard, self, self.n_shards, rows)
+        self.divisions.clear()
+        self.sides.clear()
+        return 0
+
+    cdef void divide_shard(self, Py_ssize_t shard, int thread) noexcept nogil:
+        cdef Py_ssize_t index, bag
+        for index in range(<Py_ssize_t>self.divisions.size()):
+            for bag in range(self.n_bags):
+                self.divide_span(&self.divisions[index], bag * self.n_shards + shard)
+
+    cdef void divide_span(self, const Division* division, Py_ssize_t lane) noexcept nogil:
+        cdef Span span = self.spans_of(division.node)[lane]
+        cdef bint in_first_buffer = span.rows < &self.buffers[self.buffer_size]
+        cdef uint32_t* out = span.rows + (self.buffer_size if in_first_buffer else -self.buffer_size)
+        cdef const uint8_t* sides = &self.sides[division.sides]
+        cdef const Feature* feature = division.feature
+        cdef Py_ssize_t left
+        if feature.column < 0:
+            left = divide_sparse(span, &self.table.panels[feature.panel], feature, sides, out)
+        elif self.table.wide:
+            left = divide_dense(span, <uint16_t*>&self.table.column_codes[feature.column, 0], sides, out)
+        else:
+            left = divide_dense(span, &self.table.column_codes[feature.column, 0], sides, out)
+        self.spans_of(division.left)[lane] = Span(out, left)
+        self.spans_of(division.left + 1)[lane] = Span(out + left, span.count - left)
+
+    cdef int add_to_scores(self, const vector[Leaf]& leaves, double* scores) except -1 nogil:
+        self.leaves, self.n_leaves, self.scores = leaves.const_data(), leaves.size(), scores
+        return self.team.run(<Task>Partition.add_to_shard, self, self.n_shards, self.table.n_rows)
+
+    cdef void add_to_shard(self, Py_ssize_t shard, int thread) noexcept nogil:
+        cdef double* scores = self.scores
+        cdef Py_ssize_t index, bag, i
+        cdef Leaf leaf
+        cdef Span span
+        for index in range(self.n_leaves):
+            leaf = self.leaves[index]
+            for bag in range(self.n_bags):
+                span = self.spans_of(leaf.node)[bag * self.n_shards + shard]
+                for i in range(span.count):
+                    scores[span.rows[i]] += leaf.value
+
+
+cdef inline Py_ssize_t place(
+    uint32_t row, size_t side, uint32_t* out, Py_ssize_t count, Py_ssize_t placed, Py_ssize_t left
+) noexcept nogil:
+    """Write a row at both ends of the free space, and keep the one on its side. Returns the new left count."""
+    out[left] = row
+    out[count - 1 - placed + left] = row
+    return left + 1 - side
+
+
+cdef Py_ssize_t divide_dense(Span span, Code* codes, const uint8_t* sides, uint32_t* out) noexcept nogil:
+    cdef Py_ssize_t i, left = 0
+    for i in range(span.count):
+        left = place(span.rows[i], sides[codes[span.rows[i]]], out, span.count, i, left)
+    return left
+
+
+cdef Py_ssize_t divide_sparse(
+    Span span, const Panel* panel, const Feature* feature, const uint8_t* sides, uint32_t* out
+) noexcept nogil:
+    cdef Py_ssize_t i, code, left = 0
+    cdef uint32_t* stop
+    cdef uint32_t* found
+    for i in range(span.count):
+        stop = panel.slots + panel.row_starts[span.rows[i] + 1]
+        found = lower_bound(panel.slots + panel.row_starts[span.rows[i]], stop, <uint32_t>feature.slot)
+        code = feature.implicit
+        if found < stop and found[0] < feature.slot + feature.n_codes:
+            code = found[0] - feature.slot
+        left = place(span.rows[i], sides[code], out, span.count, i, left)
+    return left

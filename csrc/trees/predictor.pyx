@@ -1,0 +1,215 @@
+"""Sums the leaves that rows reach in a store of trees, a block of rows at a time."""
+
+cimport cython
+cimport numpy as cnp
+from libc.stdint cimport int8_t, int32_t, uint32_t
+from libcpp.vector cimport vector
+
+from fastml._native.common.exp cimport exp
+from fastml._native.common.simd cimport DOUBLE_LANES, load_doubles
+from fastml._native.common.team cimport Task, Team, blocks
+from fastml._native.trees.links cimport Odds, sigmoid, softmax
+from fastml._native.trees.sweeper cimport SWEEP_ROWS, Sweeper
+from fastml._native.trees.table cimport Table
+from fastml._native.trees.walker cimport CURSORS, Block, Walker
+
+import numpy as np
+
+from fastml._native.trees.sweeper import make_sweeper
+
+cnp.import_array()
+
+
+cpdef enum Link:
+    IDENTITY
+    EXP
+    SIGMOID  # one score gives the probabilities of two classes
+    SOFTMAX
+
+cdef enum:
+    FEWEST_SWEPT_ROWS = 48
+    WALKED_VALUES = 32768  # in a block, so that they stay in the L2 cache
+
+
+@cython.final
+cdef class Predictor:
+    """Safe to share between threads. With k scores and v values in a leaf, the trees take turns in k / v groups."""
+
+    cdef object store, positions
+    cdef const int32_t[::1] used, unused
+    cdef const double[:, ::1] value
+    cdef const double[::1] base
+    cdef Walker walker
+    cdef Sweeper sweeper
+    cdef bint tried_sweeper
+
+    def __init__(self, store):
+        is_used = np.zeros(len(store.n_categories) + 1, bool)
+        is_used[store.feature] = True  # leaves mark the spare flag at the end
+        is_used = is_used[:len(store.n_categories)]
+        self.used, self.unused = np.flatnonzero(is_used).astype(np.int32), np.flatnonzero(~is_used).astype(np.int32)
+        self.positions = np.cumsum(is_used, dtype=np.int32) - 1
+        self.store, self.value, self.base = store, store.value, store.base
+        self.walker = Walker(store, self.positions)
+
+    def predict(self, Table table, Py_ssize_t first_tree, Py_ssize_t stop_tree, int link, offsets, Team team):
+        """link(base + leaves), a row for each row. `offsets` replaces the base. With no team, uses this thread."""
+        cdef Prediction call = Prediction.__new__(Prediction, self, table, first_tree, stop_tree)
+        cdef cnp.npy_intp[2] shape = [table.n_rows, 2 if link == SIGMOID else self.base.shape[0]]
+        out = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, False)
+        call.out, call.n_out, call.link = cnp.PyArray_DATA(out), shape[1], <Link>link
+        if offsets is not None:
+            call.offsets = offsets
+            call.has_offsets = True
+        # Sweeping pays once the trees outweigh turning each value into a code.
+        if table.n_rows >= FEWEST_SWEPT_ROWS and 3 * (stop_tree - first_tree) > self.used.shape[0]:
+            if not self.tried_sweeper:
+                self.sweeper = make_sweeper(self.store, np.asarray(self.used), self.positions)
+                self.tried_sweeper = True
+            call.sweeper = self.sweeper
+        call.run(<Task>Prediction.predict_block, team)
+        return out
+
+    def apply(self, Table table, Py_ssize_t first_tree, Py_ssize_t stop_tree, Team team):
+        """The number, within its tree, of the leaf that each row reaches in each tree."""
+        cdef Prediction call = Prediction.__new__(Prediction, self, table, first_tree, stop_tree)
+        out = np.empty((table.n_rows, stop_tree - first_tree), np.intp)
+        call.out, call.n_out = cnp.PyArray_DATA(out), stop_tree - first_tree
+        call.run(<Task>Prediction.apply_block, team)
+        return out
+
+
+@cython.final
+cdef class Prediction:
+    """One call's arguments and working memory."""
+
+    cdef Predictor model
+    cdef Sweeper sweeper
+    cdef Table table
+    cdef Py_ssize_t first_tree, stop_tree, n_out, score_stride, room
+    cdef int row_bits
+    cdef Link link
+    cdef bint has_offsets
+    cdef const double[:, ::1] offsets
+    cdef void* out
+    cdef vector[double] memory  # `room` for each thread: the block's scores, then its values or codes
+
+    def __cinit__(self, Predictor model, Table table, Py_ssize_t first_tree, Py_ssize_t stop_tree):
+        self.model, self.table, self.first_tree, self.stop_tree = model, table, first_tree, stop_tree
+
+    cdef int run(self, Task task, Team team) except -1:
+        cdef Py_ssize_t n_used = self.model.used.shape[0], block, n_blocks, rows = SWEEP_ROWS
+        if self.sweeper is None:
+            rows = min(rows, self.table.n_rows, max(8, WALKED_VALUES // (n_used + 1)))
+        while (1 << self.row_bits) < rows:
+            self.row_bits += 1
+        n_blocks = blocks(self.table.n_rows, 1 << self.row_bits)
+        self.score_stride = max(1 << self.row_bits, <Py_ssize_t>DOUBLE_LANES)
+        self.room = (self.model.base.shape[0] + 1) * self.score_stride + 8
+        self.room += n_used << self.row_bits if self.sweeper is None else n_used * 2 * SWEEP_ROWS // sizeof(double)
+        self.memory.resize(self.room * (1 if team is None else team.size))
+        if team is None:
+            for block in range(n_blocks):
+                task(self, block, 0)
+        else:
+            with nogil:
+                team.run(task, self, n_blocks)
+        return 0
+
+    cdef inline double* scores(self, int thread) noexcept nogil:
+        cdef double* start = &self.memory[thread * self.room]
+        return start + -(<size_t>start // sizeof(double)) % 8  # on a cache line
+
+    cdef Block read_block(self, Py_ssize_t start, int thread) noexcept nogil:
+        cdef double* values = self.scores(thread) + (self.model.base.shape[0] + 1) * self.score_stride
+        cdef Block block = Block(values, self.row_bits, min(1 << self.row_bits, self.table.n_rows - start), False)
+        cdef double[SWEEP_ROWS] column
+        cdef Py_ssize_t index, gaps = 0
+        if not self.table.is_sparse:  # reading is what finds infinities
+            for index in range(self.model.unused.shape[0]):
+                self.table.read(self.model.unused[index], start, block.n_rows, column)
+        for index in range(self.model.used.shape[0]):
+            if self.sweeper is None:
+                self.table.read(self.model.used[index], start, block.n_rows, values + (index << self.row_bits))
+            else:
+                self.table.read(self.model.used[index], start, block.n_rows, column)
+                self.sweeper.encode(index, column, block.n_rows, <int8_t*>values)
+        if self.sweeper is None:
+            for index in range(self.model.used.shape[0] << self.row_bits):
+                gaps += values[index] != values[index]
+        block.has_gaps = gaps > 0
+        return block
+
+    cdef void predict_block(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Py_ssize_t start = task << self.row_bits, n_scores = self.model.base.shape[0], k, row
+        cdef Py_ssize_t n_values = self.model.value.shape[1], n_groups = n_scores // n_values, stride = self.score_stride
+        cdef Block block = self.read_block(start, thread)
+        cdef double* scores = self.scores(thread)
+        cdef double* out = <double*>self.out + start * self.n_out
+        for k in range(n_scores):
+            for row in range(block.n_rows):
+                scores[k * stride + row] = self.offsets[start + row, k] if self.has_offsets else self.model.base[k]
+        if self.sweeper is None:
+            self.add_walked_leaves(block, scores)
+        else:
+            for k in range(n_groups):
+                self.sweeper.add_trees(
+                    <const int8_t*>block.values, block.n_rows, self.first_tree + k, self.stop_tree, n_groups,
+                    scores + k * n_values * stride,
+                )
+        for row in range(blocks(block.n_rows, DOUBLE_LANES)):
+            apply_link(self.link, scores + row * DOUBLE_LANES, stride, n_scores)
+        for k in range(self.n_out):
+            for row in range(block.n_rows):
+                out[row * self.n_out + k] = scores[k * stride + row]
+
+    cdef void add_walked_leaves(self, Block block, double* scores) noexcept nogil:
+        cdef const double* value = &self.model.value[0, 0]
+        cdef Py_ssize_t n_values = self.model.value.shape[1], first = self.first_tree, k = 0, count, tree, j, row
+        cdef uint32_t[CURSORS] leaves
+        cdef const uint32_t* reached
+        while first < self.stop_tree:
+            count = min(CURSORS >> self.row_bits, self.stop_tree - first)
+            self.model.walker.find_leaves(block, first, count, leaves)
+            for tree in range(count):
+                reached = leaves + (tree << self.row_bits)
+                for j in range(n_values):
+                    for row in range(block.n_rows):
+                        scores[(k + j) * self.score_stride + row] += value[reached[row] * n_values + j]
+                k = 0 if k + n_values == self.model.base.shape[0] else k + n_values
+            first += count
+
+    cdef void apply_block(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Py_ssize_t start = task << self.row_bits, tree, row
+        cdef Block block = self.read_block(start, thread)
+        cdef Py_ssize_t* out = <Py_ssize_t*>self.out + start * self.n_out
+        cdef uint32_t[CURSORS] leaves
+        for tree in range(self.first_tree, self.stop_tree):
+            self.model.walker.find_leaves(block, tree, 1, leaves)
+            for row in range(block.n_rows):
+                out[row * self.n_out + tree - self.first_tree] = leaves[row] - self.model.walker.roots[tree]
+
+
+def apply_link_to(const double[:, :] scores, int link):
+    """The predictions for raw scores that have a row for each row."""
+    cdef Py_ssize_t n_rows = scores.shape[0], n_scores = scores.shape[1], i
+    by_output = np.zeros((2 if link == SIGMOID else n_scores, blocks(n_rows, DOUBLE_LANES) * DOUBLE_LANES))
+    by_output[:n_scores, :n_rows] = scores.T
+    cdef double[:, ::1] values = by_output
+    for i in range(blocks(n_rows, DOUBLE_LANES)):
+        apply_link(<Link>link, &values[0, i * DOUBLE_LANES], values.shape[1], n_scores)
+    return by_output[:, :n_rows].T
+
+
+cdef inline void apply_link(Link link, double* scores, Py_ssize_t stride, Py_ssize_t n_scores) noexcept nogil:
+    cdef Odds odds
+    cdef Py_ssize_t k
+    if link == SIGMOID:
+        odds = sigmoid(load_doubles(scores))
+        odds.no.store(scores)
+        odds.yes.store(scores + stride)
+    elif link == SOFTMAX:
+        softmax(scores, stride, n_scores, scores, stride)
+    elif link == EXP:
+        for k in range(n_scores):
+            exp(load_doubles(scores + k * stride)).store(scores + k * stride)

@@ -1,0 +1,54 @@
+cimport cython
+from libc.stdint cimport int8_t, uint8_t
+from libcpp.pair cimport pair
+from libcpp.vector cimport vector
+
+from fastml._native.common.simd cimport Pair
+from fastml._native.trees.binned cimport BinnedTable, Feature, Panel
+from fastml._native.trees.gain cimport Bounds, Penalties
+
+ctypedef pair[double, int] RankedCategory
+
+
+cdef struct Split:
+    double gain
+    const Feature* feature  # NULL while there is no split
+    int last_left           # the last bin on the left; for categories, a position in their ranking
+    bint missing_left
+    Pair left
+
+
+cdef struct Search:
+    # One node, as one thread searches it.
+    Pair total
+    Bounds bounds
+    double parent_score
+    Split best
+    Pair* candidates          # the sums on the left of each candidate split of one feature
+    double* scores
+    RankedCategory* ranking
+    uint8_t* right_categories  # the best split's, as a set
+
+
+@cython.final
+cdef class SplitFinder:
+    cdef BinnedTable table
+    cdef Penalties penalties
+    cdef double gamma, cat_smooth
+    cdef int max_cat_to_onehot, max_cat_threshold
+    cdef bint is_free
+    cdef const int8_t[::1] directions
+    cdef Py_ssize_t room
+    cdef vector[Pair] candidates  # these four have `room` for each thread
+    cdef vector[double] scores
+    cdef vector[RankedCategory] ranking
+    cdef vector[uint8_t] right_categories
+
+    cdef Search search(self, const Panel* panel, const Pair* histogram, Bounds bounds, const uint8_t* allowed, int thread) noexcept nogil
+    cdef void try_thresholds(self, Search* search, const Feature* feature, const Pair* bins) noexcept nogil
+    cdef void try_subsets(self, Search* search, const Feature* feature, const Pair* bins) noexcept nogil
+    cdef bint try_candidates(self, Search* search, const Feature* feature, const Pair* bins, int count) noexcept nogil
+    cdef bint try_side(self, Search* search, const Feature* feature, int count, Pair extra_left) noexcept nogil
+
+
+cdef bint is_better(double gain, const Feature* feature, const Split* best) noexcept nogil

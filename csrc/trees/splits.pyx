@@ -1,0 +1,179 @@
+"""The best split of a node among one panel's features, from their histograms."""
+
+cimport cython
+from libc.float cimport DBL_MIN
+from libc.math cimport INFINITY, fabs
+from libc.stdint cimport uint8_t, uint64_t
+from libc.string cimport memcpy, memset
+from libcpp.algorithm cimport sort
+
+from fastml._native.common.bitset cimport bitset_bytes, put_bit
+from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, Pair, Pairs, doubles
+from fastml._native.common.team cimport blocks
+from fastml._native.trees.binned cimport BinnedTable, Feature, Panel
+from fastml._native.trees.gain cimport Bounds, Penalties, bounded_split_scores, free_split_scores, leaf_score
+
+cdef double ROUNDING_NOISE = 1e-13  # relative to a node's scores; a gain below it is no gain
+cdef int TIE_BITS = 22              # gains that differ only in these last bits are tied
+
+
+@cython.final
+cdef class SplitFinder:
+    def __init__(self, BinnedTable table, rules, int threads):
+        self.table = table
+        self.penalties = Penalties(rules.reg_lambda, rules.reg_alpha, max(rules.min_child_weight, DBL_MIN))
+        self.gamma, self.cat_smooth = rules.gamma, rules.cat_smooth
+        self.max_cat_to_onehot, self.max_cat_threshold = rules.max_cat_to_onehot, rules.max_cat_threshold
+        self.directions = rules.monotone_directions
+        self.is_free = not (rules.reg_alpha or rules.max_delta_step or rules.monotone_directions.any())
+        self.room = table.most_codes + 64
+        self.candidates.resize(threads * self.room)
+        self.scores.resize(threads * self.room)
+        self.ranking.resize(threads * self.room)
+        self.right_categories.resize(threads * self.room)
+
+    cdef Search search(
+        self, const Panel* panel, const Pair* histogram, Bounds bounds, const uint8_t* allowed, int thread
+    ) noexcept nogil:
+        cdef Py_ssize_t index, mine = thread * self.room
+        cdef const Feature* feature
+        cdef Search search
+        search.total, search.bounds = histogram[0], bounds
+        search.parent_score = leaf_score(search.total, self.penalties, bounds)
+        search.best.feature = NULL
+        search.candidates, search.scores = &self.candidates[mine], &self.scores[mine]
+        search.ranking, search.right_categories = &self.ranking[mine], &self.right_categories[mine]
+        for index in range(panel.first_feature, panel.stop_feature):
+            feature = &self.table.features[index]
+            if not allowed[feature.index]:
+                continue
+            # One child lacks the implicit bin. In most nodes a sparse feature has too little else.
+            if feature.implicit >= 0 and (
+                (search.total - histogram[feature.slot + feature.implicit]).h() < self.penalties.min_child_weight
+            ):
+                continue
+            if feature.categorical:
+                self.try_subsets(&search, feature, histogram + feature.slot)
+            else:
+                self.try_thresholds(&search, feature, histogram + feature.slot)
+        return search
+
+    cdef void try_thresholds(self, Search* search, const Feature* feature, const Pair* bins) noexcept nogil:
+        running_sums(bins, feature.n_bins, search.candidates)
+        self.try_candidates(search, feature, bins, feature.n_bins)
+
+    cdef void try_subsets(self, Search* search, const Feature* feature, const Pair* bins) noexcept nogil:
+        """The best subset is a run from one end of the categories ranked by G / H (Fisher, 1958).
+
+        Smoothing pulls the rare categories, whose ratio is mostly noise, away from the ends.
+        """
+        cdef bint one_at_a_time = feature.n_bins < self.max_cat_to_onehot
+        cdef int code, rank, count = 0
+        for code in range(feature.n_bins):
+            search.ranking[count].first = bins[code].g() / (bins[code].h() + self.cat_smooth)
+            search.ranking[count].second = code
+            count += bins[code].h() > 0
+        sort(search.ranking, search.ranking + count)
+        for rank in range(count):
+            search.candidates[rank] = bins[search.ranking[rank].second]
+        if not one_at_a_time:
+            running_sums(search.candidates, count, search.candidates)
+            for rank in range(self.max_cat_threshold, count - 1 - self.max_cat_threshold):
+                search.candidates[rank] = search.total  # too many categories on both sides
+        if self.try_candidates(search, feature, bins, count):
+            # Categories that the node has not seen go with the missing values.
+            memset(search.right_categories, 0 if search.best.missing_left else 0xFF, bitset_bytes(feature.n_bins))
+            for rank in range(count):
+                put_bit(
+                    search.right_categories, search.ranking[rank].second,
+                    rank != search.best.last_left if one_at_a_time else rank > search.best.last_left,
+                )
+
+    cdef bint try_candidates(self, Search* search, const Feature* feature, const Pair* bins, int count) noexcept nogil:
+        """Try them with the missing values on each side, and say whether one is the best split so far."""
+        cdef Pair nothing = Pair.of(0, 0)
+        cdef Pair missing = bins[feature.n_bins] if feature.n_codes > feature.n_bins else nothing
+        cdef int lane
+        for lane in range(DOUBLE_LANES):
+            search.candidates[count + lane] = search.total  # fills the last vector with splits that are refused
+        cdef bint improved = self.try_side(search, feature, count, nothing)
+        if missing.g() == 0 and missing.h() == 0:
+            if improved:  # with nothing to learn from, gaps will follow the larger child
+                search.best.missing_left = 2 * search.best.left.h() > search.total.h()
+            return improved
+        if self.try_side(search, feature, count, missing):
+            search.best.missing_left = True
+            return True
+        return improved
+
+    cdef bint try_side(self, Search* search, const Feature* feature, int count, Pair extra_left) noexcept nogil:
+        cdef double top = score_candidates(
+            search, count, extra_left, self.penalties, self.is_free, self.directions[feature.index]
+        )
+        cdef double noise = ROUNDING_NOISE * fabs(top), gain = top - search.parent_score
+        cdef int first = 0
+        if not (gain > noise and gain >= self.gamma and is_better(gain, feature, &search.best)):
+            return False
+        while search.scores[first] < top - noise:
+            first += 1
+        search.best.gain, search.best.feature = gain, feature
+        search.best.last_left, search.best.missing_left = first, False
+        search.best.left = search.candidates[first] + extra_left
+        return True
+
+
+cdef bint is_better(double gain, const Feature* feature, const Split* best) noexcept nogil:
+    """Ties go to the earlier column, so the order in which features are searched does not matter."""
+    if not best.feature:
+        return True
+    if tie_class(gain) == tie_class(best.gain):
+        return feature.index < best.feature.index
+    return gain > best.gain
+
+
+cdef inline uint64_t tie_class(double gain) noexcept nogil:
+    cdef uint64_t bits
+    memcpy(&bits, &gain, sizeof(bits))
+    return (bits + (1 << (TIE_BITS - 1))) >> TIE_BITS
+
+
+cdef inline void running_sums(const Pair* bins, Py_ssize_t count, Pair* out) noexcept nogil:
+    """Sums are exact, so they can be regrouped: each four wait for one addition rather than four."""
+    cdef Pair before = Pair.of(0, 0), one, two, three, four
+    cdef Py_ssize_t i
+    for i in range(0, count - 3, 4):
+        one = bins[i]
+        two = one + bins[i + 1]
+        three = two + bins[i + 2]
+        four = three + bins[i + 3]
+        out[i] = before + one
+        out[i + 1] = before + two
+        out[i + 2] = before + three
+        before += four
+        out[i + 3] = before
+    for i in range(count - count % 4, count):
+        before += bins[i]
+        out[i] = before
+
+
+cdef inline double score_candidates(
+    const Search* search, int count, Pair extra_left, Penalties penalties, bint is_free, int direction
+) noexcept nogil:
+    """Store the children's total score for each candidate, and return the highest."""
+    cdef Pairs total = Pairs.all(search.total), extra = Pairs.all(extra_left), left, right
+    cdef Doubles scores, refused = doubles(-INFINITY), top = refused
+    cdef const Pair* candidates = search.candidates
+    cdef double* out = search.scores
+    cdef Bounds bounds = search.bounds
+    cdef Py_ssize_t i
+    for i in range(blocks(count, DOUBLE_LANES)):
+        left = Pairs.load(candidates + i * DOUBLE_LANES) + extra
+        right = total - left
+        if is_free:
+            scores = free_split_scores(left, right, penalties)
+        else:
+            scores = bounded_split_scores(left, right, penalties, bounds, direction)
+        scores = scores.where(left.h.min(right.h) >= penalties.min_child_weight, refused)
+        scores.store(out + i * DOUBLE_LANES)
+        top = scores.max(top)
+    return top.largest()

@@ -1,0 +1,37 @@
+cimport cython
+from libc.stdint cimport int32_t
+from libcpp.vector cimport vector
+
+
+cdef enum:
+    READ_ROWS = 256  # values read at a time into a buffer on the stack
+
+
+cdef struct Column:
+    const char* values
+    Py_ssize_t stride     # bytes from one stored value to the next
+    Py_ssize_t stored     # every row of a dense column; the explicit entries of a sparse one
+    const int32_t* rows   # the ascending row of each stored value, or NULL in a dense column
+    int dtype             # NumPy's type number
+
+
+cdef struct Run:
+    const char* values
+    Py_ssize_t stride
+    const Py_ssize_t* picks  # which values to read, or NULL for the first `count`
+    Py_ssize_t count
+
+
+@cython.final
+cdef class Table:
+    cdef readonly Py_ssize_t n_rows, n_columns
+    cdef readonly Py_ssize_t infinite_column  # a column in which a read has met infinity, or -1
+    cdef readonly bint is_sparse
+    cdef vector[Column] columns
+    cdef double missing   # a value that reads as NaN
+    cdef readonly double implicit  # what the entries that a sparse column leaves out read as
+    cdef object arrays    # keeps the memory alive
+
+    cdef void read_stored(self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t count, double* out) noexcept nogil
+    cdef void gather(self, Py_ssize_t column, Run run, double* out) noexcept nogil
+    cdef void read(self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t count, double* out) noexcept nogil

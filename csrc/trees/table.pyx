@@ -1,0 +1,189 @@
+"""Columns of numbers, read in place as float64 whatever their type and layout. NaN means missing."""
+
+cimport cython
+cimport numpy as cnp
+from libc.math cimport INFINITY, NAN, fabs
+from libc.stdint cimport int32_t
+from libcpp.algorithm cimport lower_bound
+
+from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, load_doubles
+from fastml._native.common.team cimport blocks
+
+import numpy as np
+
+cnp.import_array()
+
+ctypedef fused Number:
+    float
+    double
+    signed char
+    unsigned char
+    short
+    unsigned short
+    int
+    unsigned int
+    long long
+    unsigned long long
+
+
+cpdef bint is_readable(array) noexcept:
+    """Whether this is a plain NumPy array whose values a Table can read without a copy."""
+    if not cnp.PyArray_CheckExact(array):
+        return False
+    return cnp.PyArray_TYPE(array) <= cnp.NPY_DOUBLE and cnp.PyArray_ISBEHAVED_RO(array)
+
+
+def is_matrix_of(array, Py_ssize_t n_columns):
+    """Whether this is a readable 2-D array with at least one row and just this many columns."""
+    if not (is_readable(array) and cnp.PyArray_NDIM(array) == 2):
+        return False
+    return cnp.PyArray_DIM(array, 0) > 0 and cnp.PyArray_DIM(array, 1) == n_columns
+
+
+@cython.final
+cdef class Table:
+    """`data` is a 2-D array, a list of 1-D arrays, or a canonical CSC matrix with int32 row indices."""
+
+    def __cinit__(self, data, double missing):
+        self.arrays = data
+        self.missing = missing
+        self.implicit = NAN if missing == 0 else 0
+        self.infinite_column = -1
+        if cnp.PyArray_Check(data):
+            add_matrix(self, data)
+        elif isinstance(data, list):
+            for column in data:
+                self.columns.push_back(first_column(column))
+            self.n_rows = len(data[0])
+        else:
+            add_sparse(self, data)
+        self.n_columns = self.columns.size()
+
+    def read_all(self):
+        """Read every stored value, only to look for infinities."""
+        cdef double[READ_ROWS] values
+        cdef Py_ssize_t column, block, stored
+        with nogil:
+            for column in range(self.n_columns):
+                stored = self.columns[column].stored
+                for block in range(blocks(stored, READ_ROWS)):
+                    self.read_stored(column, block * READ_ROWS, min(stored - block * READ_ROWS, READ_ROWS), values)
+
+    def stored_rows(self, Py_ssize_t column):
+        """The rows that a sparse column stores."""
+        return self.arrays.indices[self.arrays.indptr[column]:self.arrays.indptr[column + 1]]
+
+    def take(self, Py_ssize_t column, const Py_ssize_t[::1] entries):
+        """Some of a column's stored values."""
+        cdef double[::1] values = np.empty(entries.shape[0])
+        with nogil:
+            self.gather(column, Run(self.columns[column].values, self.columns[column].stride, &entries[0],
+                                    entries.shape[0]), &values[0])
+        return np.asarray(values)
+
+    cdef void read_stored(self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t count, double* out) noexcept nogil:
+        cdef const Column* source = &self.columns[column]
+        self.gather(column, Run(source.values + start * source.stride, source.stride, NULL, count), out)
+
+    cdef void gather(self, Py_ssize_t column, Run run, double* out) noexcept nogil:
+        cdef int dtype = self.columns[column].dtype
+        cdef double missing = <float>self.missing if dtype == cnp.NPY_FLOAT else self.missing
+        cdef Py_ssize_t i
+        convert(dtype, run, out)
+        if missing == missing:
+            for i in range(run.count):
+                out[i] = NAN if out[i] == missing else out[i]
+        if dtype >= cnp.NPY_FLOAT and has_infinity(out, run.count):
+            self.infinite_column = column
+
+    cdef void read(self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t count, double* out) noexcept nogil:
+        """The values in `count` rows from `start`, whether they are stored or not."""
+        cdef const Column* source = &self.columns[column]
+        cdef Py_ssize_t i, entry
+        if not self.is_sparse:
+            self.read_stored(column, start, count, out)
+            return
+        for i in range(count):
+            out[i] = self.implicit
+        entry = lower_bound(source.rows, source.rows + source.stored, <int32_t>start) - source.rows
+        while entry < source.stored and source.rows[entry] < start + count:
+            self.read_stored(column, entry, 1, out + source.rows[entry] - start)
+            entry += 1
+
+
+cdef Column first_column(cnp.ndarray array) except *:
+    if not is_readable(array):
+        raise TypeError(f"cannot read an array of {array.dtype} in place")
+    return Column(cnp.PyArray_BYTES(array), array.strides[0], array.shape[0], NULL, cnp.PyArray_TYPE(array))
+
+
+cdef int add_matrix(Table table, cnp.ndarray matrix) except -1:
+    cdef Py_ssize_t index
+    table.n_rows = matrix.shape[0]
+    table.columns.resize(matrix.shape[1], first_column(matrix))
+    for index in range(matrix.shape[1]):
+        table.columns[index].values += index * matrix.strides[1]
+    return 0
+
+
+cdef int add_sparse(Table table, matrix) except -1:
+    cdef const int32_t[::1] rows = matrix.indices
+    cdef const Py_ssize_t[::1] starts = matrix.indptr.astype("intp")
+    cdef Column* column
+    cdef Py_ssize_t index
+    table.is_sparse = True
+    table.n_rows = matrix.shape[0]
+    table.columns.resize(matrix.shape[1], first_column(matrix.data))
+    for index in range(starts.shape[0] - 1):
+        column = &table.columns[index]
+        column.values += starts[index] * column.stride
+        column.rows = &rows[starts[index]]
+        column.stored = starts[index + 1] - starts[index]
+    return 0
+
+
+cdef inline void convert(int dtype, Run run, double* out) noexcept nogil:
+    if dtype == cnp.NPY_FLOAT:
+        widen(<const float*>run.values, run, out)
+    elif dtype == cnp.NPY_DOUBLE:
+        widen(<const double*>run.values, run, out)
+    elif dtype == cnp.NPY_BYTE:
+        widen(<const signed char*>run.values, run, out)
+    elif dtype == cnp.NPY_UBYTE or dtype == cnp.NPY_BOOL:
+        widen(<const unsigned char*>run.values, run, out)
+    elif dtype == cnp.NPY_SHORT:
+        widen(<const short*>run.values, run, out)
+    elif dtype == cnp.NPY_USHORT:
+        widen(<const unsigned short*>run.values, run, out)
+    elif dtype == cnp.NPY_INT:
+        widen(<const int*>run.values, run, out)
+    elif dtype == cnp.NPY_UINT:
+        widen(<const unsigned int*>run.values, run, out)
+    elif dtype == cnp.NPY_LONG or dtype == cnp.NPY_LONGLONG:
+        widen(<const long long*>run.values, run, out)
+    else:
+        widen(<const unsigned long long*>run.values, run, out)
+
+
+cdef inline void widen(const Number* values, Run run, double* out) noexcept nogil:
+    cdef Py_ssize_t i
+    if run.picks:
+        for i in range(run.count):
+            out[i] = (<const Number*>(run.values + run.picks[i] * run.stride))[0]
+    elif run.stride == sizeof(Number):  # lets the compiler use vectors
+        for i in range(run.count):
+            out[i] = values[i]
+    else:
+        for i in range(run.count):
+            out[i] = (<const Number*>(run.values + i * run.stride))[0]
+
+
+cdef inline bint has_infinity(const double* values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i, whole = count - count % DOUBLE_LANES
+    cdef Doubles largest = doubles(0)
+    for i in range(whole, count):
+        if fabs(values[i]) == INFINITY:
+            return True
+    for i in range(whole // DOUBLE_LANES):
+        largest = load_doubles(values + i * DOUBLE_LANES).abs().max(largest)  # max keeps its argument over a NaN
+    return whole > 0 and largest.largest() == INFINITY

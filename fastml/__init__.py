@@ -1,0 +1,26 @@
+"""Classical machine learning with scikit-learn's interface, on fast Cython cores."""
+
+from importlib import import_module
+from types import ModuleType
+
+__version__ = "0.1.0"
+
+_SUBMODULES = ("ensemble",)
+
+
+def show_config() -> None:
+    """Print the instruction set in use, the number of threads and the versions of the libraries."""
+    from fastml._base.config import describe
+
+    print(describe())
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Load submodules on first use, so that `import fastml` is instant."""
+    if name in _SUBMODULES:
+        return import_module(f"fastml.{name}")
+    raise AttributeError(f"module 'fastml' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return ["__version__", "show_config", *_SUBMODULES]

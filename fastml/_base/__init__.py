@@ -1,0 +1,1 @@
+"""What every estimator shares: parameters, inputs, threads, progress and saved state."""

@@ -1,0 +1,20 @@
+"""The report behind fastml.show_config()."""
+
+import platform
+from importlib.metadata import version
+
+import fastml
+from fastml import _native
+from fastml._base.threads import count_threads
+
+_LIBRARIES = ("numpy", "scipy", "scikit-learn", "narwhals", "threadpoolctl")
+
+
+def describe() -> str:
+    facts = {
+        "fastml": fastml.__version__,
+        "SIMD level": f"{_native.level} (available: {', '.join(_native.levels)})",
+        "threads": count_threads(None),
+        "python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
+    } | {library: version(library) for library in _LIBRARIES}
+    return "\n".join(f"{name:<14} {value}" for name, value in facts.items())

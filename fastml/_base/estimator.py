@@ -1,0 +1,71 @@
+"""The base of every estimator."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from functools import wraps
+from typing import Any, ClassVar, Concatenate, NoReturn, ParamSpec, TypeVar, dataclass_transform
+
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+
+from fastml._base import state
+from fastml._base.parameters import check_parameters
+
+Class = TypeVar("Class", bound=type)
+Model = TypeVar("Model", bound="Estimator")
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(field,))
+def with_parameters(cls: Class) -> Class:
+    """Write __init__ from the annotated fields, and give a public class its public address, which pickles record."""
+    dataclass(kw_only=True, eq=False, repr=False)(cls)
+    if not cls.__name__.startswith("_"):
+        cls.__module__ = cls.__module__.partition("._")[0]
+    return cls
+
+
+class Estimator(BaseEstimator):
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return state.save(vars(self))
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        vars(self).update(state.restore(saved))
+
+    def _check_parameters(self) -> None:
+        check_parameters(self)
+
+    def _raise_not_fitted(self) -> NoReturn:
+        raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call `fit` before using it.")
+
+
+def fits(method: Callable[Concatenate[Model, Arguments], Result]) -> Callable[Concatenate[Model, Arguments], Result]:
+    """Make a method all or nothing: it checks the parameters, starts afresh, and on failure leaves the model as it was.
+
+    With `warm_start`, the method sees the previous fit. It must replace attributes rather than change them in place.
+    """
+
+    @wraps(method)
+    def all_or_nothing(self: Model, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        self._check_parameters()
+        before = dict(vars(self))
+        try:
+            if not getattr(self, "warm_start", False):
+                _forget_fit(self)
+            return method(self, *args, **kwargs)
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+
+    return all_or_nothing
+
+
+def _forget_fit(model: Estimator) -> None:
+    parameters = {parameter.name for parameter in fields(model)}
+    for name, value in list(vars(model).items()):
+        if name not in parameters and (name.endswith("_") or isinstance(value, state.Part)):
+            delattr(model, name)

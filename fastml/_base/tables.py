@@ -1,0 +1,100 @@
+"""X as a user holds it: an array, nested lists, a sparse matrix, or a pandas, polars or pyarrow table."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import narwhals as nw
+import numpy as np
+from scipy import sparse
+
+from fastml._base.columns import Column, read_array, read_series, readable_numbers
+
+MOST_ROWS = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class RawTable:
+    """`data` is a 2-D array of numbers, a canonical CSC matrix, or a list of columns."""
+
+    data: Any
+    names: list[Any] | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return (len(self.data[0].values), len(self.data)) if isinstance(self.data, list) else self.data.shape
+
+    def take(self, rows: np.ndarray) -> Self:
+        if isinstance(self.data, list):
+            return replace(self, data=[column.take(rows) for column in self.data])
+        return replace(self, data=_canonical(self.data[rows]) if sparse.issparse(self.data) else self.data[rows])
+
+    def column(self, index: int) -> Column:
+        if isinstance(self.data, list):
+            return self.data[index]
+        return Column("number", self.data[:, [index]].toarray()[:, 0] if sparse.issparse(self.data) else self.data[:, index])
+
+
+def read_table(X: Any) -> RawTable:
+    """Reads without changing X, and without copying numbers that are usable as they are."""
+    if sparse.issparse(X):
+        _check_shape(X.shape)
+        return RawTable(_canonical(X))
+    if nw.dependencies.is_into_dataframe(X):
+        return _read_frame(nw.from_native(X, eager_only=True))
+    array = _as_array(X)
+    if array.dtype.names and array.ndim == 1:
+        _check_shape((len(array), len(array.dtype.names)))
+        return RawTable([read_array(array[name], repr(name)) for name in array.dtype.names], list(array.dtype.names))
+    _check_shape(array.shape)
+    if array.dtype.kind in "biufc":
+        return RawTable(readable_numbers(array))
+    return RawTable([read_array(column, str(index)) for index, column in enumerate(array.T)])
+
+
+def label_column(names: list[Any] | None, index: int) -> str:
+    """How messages name a column."""
+    return str(index) if names is None else repr(names[index])
+
+
+def _read_frame(frame: nw.DataFrame) -> RawTable:
+    _check_shape(frame.shape)
+    names = [name.item() if isinstance(name, np.generic) else name for name in frame.columns]
+    if frame.implementation.is_pandas():
+        dtypes = set(frame.to_native().dtypes)
+        if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind in "biuf":
+            return RawTable(readable_numbers(frame.to_native().to_numpy()), names)
+    return RawTable([read_series(series, repr(series.name)) for series in frame.iter_columns()], names)
+
+
+def _as_array(X: Any) -> np.ndarray:
+    if isinstance(X, np.ma.MaskedArray):
+        return np.where(X.mask, np.nan if X.dtype.kind in "biuf" else None, X.data)  # type: ignore[arg-type]
+    array = np.asarray(X)
+    if array.ndim == 0 and array.dtype == object:
+        raise TypeError(f"X must be an array, a sparse matrix or a table in memory. Got a {type(X).__name__}.")
+    if array.dtype.kind in "US" and not isinstance(X, np.ndarray):
+        return np.array(X, object)  # one string would otherwise turn every number into text
+    return array
+
+
+def _canonical(matrix: Any) -> sparse.csc_array:
+    columns = sparse.csc_array(matrix)
+    if not columns.has_canonical_format:
+        columns = columns.copy()
+        columns.sum_duplicates()
+    columns.data = readable_numbers(columns.data)
+    columns.indices = np.ascontiguousarray(columns.indices, np.int32)
+    return columns
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"Expected a 2D array or table for X, got shape {shape}. Reshape your data with X.reshape(-1, 1) "
+            "if it is a single feature, or X.reshape(1, -1) if it is a single sample."
+        )
+    for count, unit in zip(shape, ("sample", "feature"), strict=True):
+        if count == 0:
+            raise ValueError(f"X is empty: it has 0 {unit}(s) (shape={shape}) while a minimum of 1 is required.")
+        if count > MOST_ROWS:
+            raise ValueError(f"X has {count:,} {unit}s, and the limit is {MOST_ROWS:,}.")

@@ -1,0 +1,140 @@
+"""Labels, numeric targets and weights."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from scipy import sparse
+from sklearn.utils import column_or_1d
+
+from fastml._base.columns import factorize_objects, factorize_series, read_array
+from fastml._base.parameters import ClassWeight
+
+
+def read_numbers(values: Any, name: str, n_rows: int, *, most_dimensions: int = 1) -> np.ndarray:
+    """Finite float64 values, one (or one row of them) for each row of X."""
+    array = _as_array(values, name, n_rows)
+    if array.ndim > most_dimensions:
+        raise ValueError(f"{name} must have at most {most_dimensions} dimension(s). Got shape {array.shape}.")
+    column = read_array(array.ravel(), name)
+    if column.kind not in ("number", "empty"):
+        raise ValueError(f"{name} must hold numbers, but holds {column.kind} such as {array.flat[0]!r}.")
+    numbers = column.values.astype(np.float64, copy=False).reshape(array.shape)
+    _check_finite(numbers, name)
+    return numbers
+
+
+def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The sorted classes, and each row's position among them."""
+    if nw.dependencies.is_into_series(y):
+        series = nw.from_native(y, series_only=True)
+        if series.dtype in (nw.String, nw.Categorical, nw.Enum):
+            _check_length(len(series), "y", n_rows)
+            return _sort_levels(*factorize_series(series))
+    labels = _as_array(y, "y", n_rows)
+    if labels.ndim == 2 and labels.shape[1] > 1:
+        raise ValueError(
+            f"y should be a 1d array of labels, but has shape {labels.shape}. "
+            "For several labels in a row, use sklearn.multioutput.MultiOutputClassifier."
+        )
+    labels = column_or_1d(labels, warn=True) if labels.ndim > 1 else labels
+    if labels.dtype.kind in "OT":
+        return _sort_levels(*factorize_objects(labels, "y"))
+    classes = _distinct(labels)
+    _check_discrete(classes)
+    return classes, np.searchsorted(classes, labels)
+
+
+def read_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -> np.ndarray | None:
+    if sample_weight is None:
+        return None
+    weights = read_numbers(np.full(n_rows, sample_weight) if np.isscalar(sample_weight) else sample_weight, name, n_rows)
+    if weights.min() < 0:
+        raise ValueError(f"{name} cannot be negative, but row {weights.argmin()} has {weights.min()}.")
+    if not weights.any():
+        raise ValueError(f"{name} is zero for every row. At least one weight must be positive.")
+    return weights
+
+
+def weigh_classes(
+    class_weight: ClassWeight, classes: np.ndarray, labels: np.ndarray, weights: np.ndarray | None
+) -> np.ndarray | None:
+    """Each row's weight times its class's. "balanced" gives every class the same total."""
+    if class_weight is None:
+        return weights
+    if isinstance(class_weight, dict):
+        known = classes.tolist()
+        strangers = [label for label in class_weight if label not in known]
+        if strangers and any(label not in class_weight for label in known):  # a fold may lack a class, but not so
+            raise ValueError(f"class_weight names {strangers}, which are not among the classes {known}.")
+        factors = np.array([class_weight.get(label, 1.0) for label in known])
+    else:
+        totals = np.bincount(labels, weights, len(classes))
+        factors = np.divide(totals.sum() / np.count_nonzero(totals), totals, np.zeros(len(classes)), where=totals > 0)
+    return read_weights(factors[labels] * (1 if weights is None else weights), len(labels), "class_weight")
+
+
+def drop_absent_classes(classes: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    present = np.bincount(labels, minlength=len(classes)) > 0
+    return (classes, labels) if present.all() else (classes[present], (np.cumsum(present) - 1)[labels])
+
+
+def match_labels(y: Any, n_rows: int, classes: np.ndarray, name: str) -> np.ndarray:
+    """Each row's position among classes that are already known."""
+    found, labels = read_labels(y, n_rows)
+    positions = {label: position for position, label in enumerate(classes.tolist())}
+    if strangers := [label for label in found.tolist() if label not in positions]:
+        raise ValueError(f"{name} has the labels {strangers}, which the training rows lack.")
+    return np.array([positions[label] for label in found.tolist()])[labels]
+
+
+def _as_array(values: Any, name: str, n_rows: int) -> np.ndarray:
+    if values is None:
+        raise ValueError(f"This estimator requires {name} to be passed, but the target {name} is None.")
+    if sparse.issparse(values):
+        raise ValueError(f"{name} cannot be sparse. Convert it with .toarray().")
+    if isinstance(values, np.ma.MaskedArray) and values.mask.any():
+        raise ValueError(f"{name} contains masked (missing) values. Drop those rows.")
+    array = np.asarray(values)
+    if array.dtype.kind in "US" and not isinstance(values, np.ndarray) and len(set(map(type, values))) > 1:
+        array = np.array(values, object)  # keeps a NaN among strings from becoming the label "nan"
+    _check_length(len(array) if array.ndim else 1, name, n_rows)
+    return np.atleast_1d(array)
+
+
+def _check_length(length: int, name: str, n_rows: int) -> None:
+    if length != n_rows:
+        raise ValueError(f"Found inconsistent numbers of samples: X has {n_rows} rows and {name} has {length}.")
+
+
+def _check_finite(numbers: np.ndarray, name: str) -> None:
+    if not np.isfinite(numbers).all():
+        fault = "NaN (missing values)" if np.isnan(numbers).any() else "infinity"
+        raise ValueError(f"Input {name} contains {fault}. Drop or fill those rows.")
+
+
+def _distinct(labels: np.ndarray) -> np.ndarray:
+    if labels.dtype.kind in "iub" and labels.min() >= 0 and labels.max() < len(labels):
+        return np.flatnonzero(np.bincount(labels.astype(np.intp, copy=False))).astype(labels.dtype)
+    return np.unique(labels)
+
+
+def _check_discrete(classes: np.ndarray) -> None:
+    if classes.dtype.kind in "fcMm":
+        _check_finite(classes, "y")
+    if classes.dtype.kind == "c" or (classes.dtype.kind == "f" and (classes != np.round(classes)).any()):
+        raise ValueError("Unknown label type: continuous. A classifier needs discrete labels; use a regressor.")
+
+
+def _sort_levels(codes: np.ndarray, levels: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+    if codes.min() < 0:
+        raise ValueError(f"Input y contains NaN (missing values), first in row {codes.argmin()}. Drop those rows.")
+    try:
+        order = sorted(range(len(levels)), key=levels.__getitem__)
+    except TypeError as error:
+        raise ValueError(f"Unknown label type: y mixes labels that cannot be sorted ({error}).") from None
+    classes = np.fromiter((levels[index] for index in order), object)
+    if all(isinstance(label, int | float | np.number | np.bool_) for label in classes):
+        classes = np.array(classes.tolist())
+        _check_discrete(classes)
+    return classes, np.argsort(order)[codes]

@@ -1,0 +1,50 @@
+"""How many threads a call may use."""
+
+import os
+from functools import cache
+
+import joblib
+
+from fastml._native.common.team import Team, openmp_thread_limit
+
+# Inner-loop steps that make another thread worth waking.
+_STEPS_PER_THREAD = 20_000
+
+_in_forked_child = False
+
+
+def _note_fork() -> None:
+    global _in_forked_child
+    _in_forked_child = True
+
+
+os.register_at_fork(after_in_child=_note_fork)
+
+
+@cache
+def _cores_in_quota() -> int:
+    """joblib reads the container's CPU quota, which is too slow to repeat for each call."""
+    return joblib.cpu_count()
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return min(_cores_in_quota(), len(os.sched_getaffinity(0)))
+    return _cores_in_quota()
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """None and -1 mean every core that this process may use, -2 all but one, and so on."""
+    if _in_forked_child:  # GNU OpenMP would wait for ever on threads that the child does not have
+        return 1
+    if n_jobs is not None and n_jobs > 0:
+        return int(n_jobs)
+    # OpenMP's limit reflects OMP_NUM_THREADS, which joblib sets in its workers, and threadpoolctl.
+    available = min(_usable_cores(), openmp_thread_limit())
+    return max(1, available + 1 + int(n_jobs or -1))
+
+
+def team_for(n_jobs: int | None, steps: float) -> Team:
+    """Threads for work whose typical parallel loop takes this many inner steps."""
+    useful = int(steps / _STEPS_PER_THREAD)
+    return Team(min(count_threads(n_jobs), useful) if useful > 1 else 1)

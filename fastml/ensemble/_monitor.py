@@ -1,0 +1,61 @@
+"""Follows held-out rows round by round, and says when to stop."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastml._base.examples import Examples
+from fastml._native.common.team import Team
+from fastml._native.trees.predictor import Link
+from fastml._native.trees.table import Table
+from fastml.ensemble._eval_metrics import Metric
+from fastml.tree._store import TreeStore
+
+
+@dataclass
+class WatchedSet:
+    examples: Examples
+    table: Table
+    scores: np.ndarray | None  # None stands for the model's base
+
+
+class Monitor:
+    """Early stopping follows the last metric on the last set, as in XGBoost."""
+
+    def __init__(
+        self,
+        sets: list[WatchedSet],
+        metrics: list[Metric],
+        to_predictions: Callable[[np.ndarray], np.ndarray],
+        patience: int,
+        team: Team,
+    ) -> None:
+        self.sets, self.metrics, self.to_predictions = sets, metrics, to_predictions
+        self.patience, self.team = patience, team
+        self.history: dict[str, dict[str, list[float]]] = {
+            f"validation_{index}": {metric.name: [] for metric in metrics} for index in range(len(sets))
+        }
+        self.best_round = 0
+
+    def add_round(self, trees: TreeStore) -> None:
+        for watched, history in zip(self.sets, self.history.values(), strict=True):
+            watched.scores = trees.predictor.predict(
+                watched.table, 0, trees.n_trees, Link.IDENTITY, watched.scores, self.team
+            )
+            y, predictions = watched.examples.y.reshape(len(watched.scores), -1), self.to_predictions(watched.scores)
+            for metric in {metric.name: metric for metric in self.metrics}.values():
+                history[metric.name].append(metric.measure(y, predictions, watched.examples.weights))
+        sign = -1 if self.metrics[-1].higher_is_better else 1
+        if sign * self.followed[-1] < sign * self.followed[self.best_round]:
+            self.best_round = len(self.followed) - 1
+
+    @property
+    def followed(self) -> list[float]:
+        return self.history[f"validation_{len(self.sets) - 1}"][self.metrics[-1].name]
+
+    def should_stop(self) -> bool:
+        return 0 < self.patience < len(self.followed) - self.best_round
+
+    def latest(self) -> str:
+        return f"{self.metrics[-1].name} {self.followed[-1]:.5g}"

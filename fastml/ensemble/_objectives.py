@@ -1,0 +1,143 @@
+"""What boosting minimises: each loss's starting score, its link and its derivatives."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from scipy.special import logit
+
+from fastml._native.common.team import Team
+from fastml._native.trees.leaf_quantiles import LeafQuantiles, weighted_quantile
+from fastml._native.trees.losses import Gradients, Loss
+from fastml._native.trees.predictor import Link
+
+# Squares of gradient sums, times hessian sums, must stay finite.
+_LARGEST_MAGNITUDE = 1e100
+_SMALLEST_MEAN = 1e-16
+
+
+class TreeGoal(NamedTuple):
+    """What one tree is fitted to."""
+
+    gradients: np.ndarray
+    magnitude: tuple[float, float]
+    quantiles: LeafQuantiles | None = None
+
+
+# From the current scores (a padded row for each output) to a goal for each output.
+Goals = Callable[[np.ndarray], list[TreeGoal]]
+
+
+@dataclass
+class Objective:
+    """Squared error, from which the others state how they differ. `parameters` has an entry for each output.
+
+    Targets come with a row for each output, or one row for all.
+    """
+
+    parameters: np.ndarray
+    loss: ClassVar[Loss] = Loss.SQUARED_ERROR
+    link: ClassVar[Link] = Link.IDENTITY
+    default_metric: ClassVar[str] = "rmse"
+
+    def check_targets(self, targets: np.ndarray) -> None:
+        pass
+
+    def to_scores(self, predictions: np.ndarray) -> np.ndarray:
+        """The inverse of the link."""
+        return predictions
+
+    def best_constant(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        return self.to_scores(np.average(targets, axis=1, weights=weights))
+
+    def goals(self, targets: np.ndarray, weights: np.ndarray | None, team: Team) -> Goals:
+        gradients = Gradients(self.loss, self.parameters, targets, weights, team)
+        outputs = list(gradients.pairs)
+
+        def at(scores: np.ndarray) -> list[TreeGoal]:
+            magnitudes = gradients.update(scores)
+            if not sum(map(sum, magnitudes)) < _LARGEST_MAGNITUDE:
+                raise ValueError("The gradients overflow. Scale down y or the weights, or lower learning_rate.")
+            return [TreeGoal(pairs, (g, h)) for pairs, (g, h) in zip(outputs, magnitudes, strict=True)]
+
+        return at
+
+
+class Quantile(Objective):
+    loss, default_metric = Loss.PINBALL, "quantile"
+
+    def best_constant(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        return np.array([weighted_quantile(target, weights, quantile) for target, quantile in self._outputs(targets)])
+
+    def goals(self, targets: np.ndarray, weights: np.ndarray | None, team: Team) -> Goals:
+        slopes = super().goals(targets, weights, team)
+        refits = [LeafQuantiles(target, weights, quantile, team) for target, quantile in self._outputs(targets)]
+        return lambda scores: [goal._replace(quantiles=refit) for goal, refit in zip(slopes(scores), refits, strict=True)]
+
+    def _outputs(self, targets: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+        return ((targets[k % len(targets)], quantile) for k, quantile in enumerate(self.parameters))
+
+
+class AbsoluteError(Quantile):
+    """Twice the pinball loss at the median; its parameters are 0.5."""
+
+    default_metric = "mae"
+
+
+class PseudoHuber(Objective):
+    """Where residuals dwarf the slope, this loss is absolute error: it has no curvature, and Newton's steps run wild.
+
+    Such rounds are therefore rounds of absolute error.
+    """
+
+    loss, default_metric = Loss.PSEUDO_HUBER, "mphe"
+    least_mean_hessian = 0.02
+
+    def best_constant(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        return self._absolute_error().best_constant(targets, weights)
+
+    def goals(self, targets: np.ndarray, weights: np.ndarray | None, team: Team) -> Goals:
+        newton, absolute = super().goals(targets, weights, team), self._absolute_error().goals(targets, weights, team)
+        least = self.least_mean_hessian * (targets.shape[1] if weights is None else weights.sum())
+
+        def at(scores: np.ndarray) -> list[TreeGoal]:
+            goals = newton(scores)
+            if all(goal.magnitude[1] >= least for goal in goals):
+                return goals
+            return [goal if goal.magnitude[1] >= least else flat for goal, flat in zip(goals, absolute(scores), strict=True)]
+
+        return at
+
+    def _absolute_error(self) -> AbsoluteError:
+        return AbsoluteError(np.full(len(self.parameters), 0.5))
+
+
+class Poisson(Objective):
+    loss, link, default_metric = Loss.POISSON, Link.EXP, "poisson-nloglik"
+
+    def check_targets(self, targets: np.ndarray) -> None:
+        if targets.min() < 0:
+            raise ValueError(f"The Poisson objective needs y >= 0, but y holds {targets.min()}.")
+
+    def to_scores(self, predictions: np.ndarray) -> np.ndarray:
+        return np.log(np.maximum(predictions, _SMALLEST_MEAN))
+
+
+class Logistic(Objective):
+    loss, link, default_metric = Loss.LOGISTIC, Link.SIGMOID, "logloss"
+
+    def check_targets(self, targets: np.ndarray) -> None:
+        if len(targets) > 1 or targets.min() < 0 or targets.max() > 1:
+            raise ValueError("The logistic objective needs a single column of y, with values from 0 to 1.")
+
+    def to_scores(self, predictions: np.ndarray) -> np.ndarray:
+        return logit(np.clip(predictions, _SMALLEST_MEAN, 1 - _SMALLEST_MEAN))
+
+
+class Softmax(Objective):
+    loss, link, default_metric = Loss.SOFTMAX, Link.SOFTMAX, "mlogloss"
+
+    def best_constant(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+        logs = np.log(np.bincount(targets[0].astype(np.intp), weights))
+        return logs - logs.mean()

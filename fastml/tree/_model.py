@@ -1,0 +1,72 @@
+"""What all tree models share: they read raw tables and predict from a TreeStore."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.utils import Tags
+
+from fastml._base.estimator import Estimator
+from fastml._base.examples import Examples
+from fastml._base.names import check_columns, record_columns
+from fastml._base.tables import RawTable, read_table
+from fastml._base.threads import team_for
+from fastml._native.common.team import Team
+from fastml._native.trees.table import Table, is_matrix_of
+from fastml.tree._schema import Schema, check_finite
+from fastml.tree._store import TreeStore
+
+# Up to this many walks and cells, a prediction is over before a second thread could start.
+_INSTANT_STEPS = 10_000
+
+
+class TreeModel(Estimator):
+    if TYPE_CHECKING:
+        _schema: Schema
+        _trees: TreeStore
+        _column_names: list[str] | None
+        n_features_in_: int
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def _learn_columns(self, examples: Examples, most_categories: int, missing: float = math.nan) -> None:
+        record_columns(self, examples.X.shape[1], examples.X.names)
+        self._schema = Schema.learn(examples.X, examples.weights, most_categories, missing)
+
+    def _fitted_trees(self) -> TreeStore:
+        try:
+            return self._trees
+        except AttributeError:
+            self._raise_not_fitted()
+
+    def _read(self, X: Any, *, check_names: bool = True) -> Table:
+        """Call _check_finite once native code has read the result."""
+        schema = self._schema
+        if is_matrix_of(X, self.n_features_in_) and self._column_names is None and not schema.kinds:
+            return Table(X, schema.missing)
+        return self._encode(read_table(X), check_names=check_names)
+
+    def _encode(self, X: RawTable, *, check_names: bool = True) -> Table:
+        check_columns(self, X.shape[1], X.names if check_names else self._column_names)
+        return self._schema.encode(X)
+
+    def _check_finite(self, table: Table) -> None:
+        check_finite(table, self._column_names)
+
+    def _prediction_team(self, table: Table, n_trees: int) -> Team | None:
+        steps = table.n_rows * (n_trees + table.n_columns)
+        return None if steps <= _INSTANT_STEPS else team_for(getattr(self, "n_jobs", None), steps)
+
+    def _sum_leaves(self, table: Table, first: int, stop: int, link: int, offsets: np.ndarray | None = None) -> np.ndarray:
+        sums = self._trees.predictor.predict(table, first, stop, link, offsets, self._prediction_team(table, stop - first))
+        if table.infinite_column >= 0:
+            self._check_finite(table)
+        return sums
+
+    def _find_leaves(self, table: Table, first: int, stop: int) -> np.ndarray:
+        leaves = self._trees.predictor.apply(table, first, stop, self._prediction_team(table, stop - first))
+        self._check_finite(table)
+        return leaves

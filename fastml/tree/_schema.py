@@ -1,0 +1,150 @@
+"""What each column of a tree model's input means, and how its values become numbers."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from fastml._base.columns import Column
+from fastml._base.state import Part
+from fastml._base.tables import RawTable, label_column
+from fastml._native.trees.table import Table
+
+_CATEGORICAL = ("text", "category")
+_KIND_NAMES = {"number": "numbers", "date": "dates", "duration": "durations", "text": "text", "category": "categories"}
+# Text is suspected of being numbers when it has this many distinct values, and this share of them parse.
+_SUSPECT_LEVELS, _SUSPECT_SHARE = 32, 0.9
+
+
+@dataclass(frozen=True)
+class Schema(Part, saved_name="schema"):
+    """A category's code is its position in `categories`, except that those past `most_codes` share the last code."""
+
+    kinds: dict[int, str]  # of the columns that are not plain numbers
+    categories: dict[int, list[Any]]
+    most_codes: int
+    missing: float
+
+    @classmethod
+    def learn(cls, X: RawTable, weights: np.ndarray | None, most_codes: int, missing: float = math.nan) -> Self:
+        columns = dict(enumerate(X.data)) if isinstance(X.data, list) else {}
+        kinds = {index: str(column.kind) for index, column in columns.items() if column.kind != "number"}
+        kinds |= {index: "empty" for index in kinds if columns[index].has_only_gaps()}
+        categories = {
+            index: _order_levels(columns[index], weights, most_codes)
+            for index, kind in kinds.items()
+            if kind in _CATEGORICAL
+        }
+        for index, levels in categories.items():
+            if kinds[index] == "text":
+                _warn_if_numbers(levels, label_column(X.names, index))
+        return cls(kinds, categories, most_codes, float(missing))
+
+    def count_categories(self, n_columns: int) -> np.ndarray:
+        """The number of codes in each column; zero where it holds numbers."""
+        counts = np.zeros(n_columns, np.int64)
+        counts[list(self.categories)] = [min(len(levels), self.most_codes) for levels in self.categories.values()]
+        return counts
+
+    def encode(self, X: RawTable) -> Table:
+        if self.kinds or isinstance(X.data, list):
+            columns = [self._encode_column(X.column(index), index, X.names) for index in range(X.shape[1])]
+            return Table(columns, math.nan)
+        table = Table(X.data, self.missing)
+        if table.is_sparse:  # prediction reads only the columns that it needs
+            table.read_all()
+        return table
+
+    @cached_property
+    def _codes(self) -> dict[int, dict[Any, int]]:
+        return {
+            index: {level: min(position, self.most_codes - 1) for position, level in enumerate(levels)}
+            for index, levels in self.categories.items()
+        }
+
+    def _encode_column(self, column: Column, index: int, names: list[Any] | None) -> np.ndarray:
+        kind = self.kinds.get(index, "number")
+        if column.kind == "number" and not math.isnan(self.missing):
+            column = Column("number", np.where(column.values == self.missing, np.nan, column.values))
+        if kind == column.kind and column.levels is None:
+            return column.values
+        if kind == "empty" or column.has_only_gaps():
+            return np.broadcast_to(np.nan, len(column.values))
+        if kind in _CATEGORICAL and column.kind in ("number", *_CATEGORICAL):
+            return self._encode_categories(_with_levels(column), index, label_column(names, index))
+        if kind == "number" and column.levels and not any(isinstance(level, str) for level in column.levels):
+            return np.array([*column.levels, np.nan])[column.values]
+        raise ValueError(
+            f"Column {label_column(names, index)} held {_KIND_NAMES[kind]} at fit, "
+            f"but now holds {_KIND_NAMES[column.kind]}. Convert it as it was converted for fit."
+        )
+
+    def _encode_categories(self, column: Column, index: int, label: str) -> np.ndarray:
+        known, levels = self._codes[index], column.levels or []
+        codes = np.array([*(known.get(level, np.nan) for level in levels), np.nan], np.float32)
+        if np.isnan(codes[:-1]).any():
+            present = np.bincount(column.values + 1, minlength=len(codes))[1:] > 0
+            if unseen := [levels[position] for position in np.flatnonzero(present & np.isnan(codes[:-1]))]:
+                _report_unseen(unseen, self.categories[index], label)
+        return codes[column.values]
+
+
+def check_finite(table: Table, names: list[Any] | None) -> None:
+    """Native code notes an infinity as it reads, which saves a pass over the table."""
+    if table.infinite_column >= 0:
+        raise ValueError(
+            f"Input X contains infinity, in column {label_column(names, table.infinite_column)}. "
+            "Replace it by NaN to mean missing, or by a finite value."
+        )
+
+
+def _order_levels(column: Column, weights: np.ndarray | None, most_codes: int) -> list[Any]:
+    """The levels that occur, sorted, except that those too rare for a code of their own come last."""
+    levels = column.levels or []
+    totals = np.bincount(column.values + 1, weights, len(levels) + 1)[1:]
+    order = np.array(sorted(np.flatnonzero(totals).tolist(), key=lambda at: (isinstance(levels[at], str), levels[at])))
+    if len(order) > most_codes:
+        is_rare = np.ones(len(order), bool)
+        is_rare[np.argsort(-totals[order], kind="stable")[: most_codes - 1]] = False
+        order = order[np.argsort(is_rare, kind="stable")]
+    return [levels[position] for position in order]
+
+
+def _with_levels(column: Column) -> Column:
+    if column.levels is not None:
+        return column
+    levels, codes = np.unique(column.values, return_inverse=True)
+    return Column("category", np.where(np.isnan(column.values), -1, codes), levels[~np.isnan(levels)].tolist())
+
+
+def _report_unseen(unseen: list[Any], known: list[Any], label: str) -> None:
+    if isinstance(unseen[0], str) not in (isinstance(known[0], str), isinstance(known[-1], str)):
+        raise ValueError(
+            f"Column {label} held categories such as {known[0]!r} at fit, but now holds {unseen[0]!r}. "
+            "Convert it as it was converted for fit."
+        )
+    warnings.warn(
+        f"Column {label} has {len(unseen)} value(s) not seen at fit, such as {unseen[0]!r}. They count as missing.",
+        stacklevel=2,
+    )
+
+
+def _warn_if_numbers(levels: list[str], label: str) -> None:
+    """One stray mark in a CSV file makes a whole column text, and as categories its order is lost."""
+    if len(levels) < _SUSPECT_LEVELS:
+        return
+    sample = levels[:: len(levels) // _SUSPECT_LEVELS]
+    if sum(map(_looks_numeric, sample)) >= _SUSPECT_SHARE * len(sample):
+        stray = next((f", perhaps because of {level!r}" for level in levels if not _looks_numeric(level)), "")
+        warnings.warn(
+            f"Column {label} holds numbers as text{stray}, so they count as unordered categories. "
+            "Convert it to numbers, or to a categorical type if that is what you mean.",
+            stacklevel=2,
+        )
+
+
+def _looks_numeric(text: str) -> bool:
+    return text.strip(" +-$€£%").replace(",", "").replace(".", "").isdecimal()
