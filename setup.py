@@ -23,7 +23,9 @@ AVX512 = ["-march=x86-64-v4", "-mavx512vbmi", "-mavx512vbmi2", "-mavx512vnni", "
 LEVELS = {"baseline": []} | ({"avx2": AVX2, "avx512": AVX512} if platform.machine() == "x86_64" else {})
 
 # Apple's compiler understands OpenMP but leaves the runtime to Homebrew's libomp.
-OPENMP_COMPILE, OPENMP_LINK = (["-Xpreprocessor", "-fopenmp"], ["-lomp"]) if sys.platform == "darwin" else (["-fopenmp"],) * 2
+OPENMP_COMPILE, OPENMP_LINK = (
+    (["-Xpreprocessor", "-fopenmp"], ["-lomp"]) if sys.platform == "darwin" else (["-fopenmp"],) * 2
+)
 COMPILE = ["-std=c++17", "-O3", "-g0", "-fno-math-errno", "-fno-wrapv", "-Wno-psabi", *OPENMP_COMPILE]
 DIRECTIVES = {
     "language_level": 3,
@@ -77,6 +79,16 @@ def variants(module: Extension) -> list[Extension]:
     return [at_level(module, level) for level in os.environ.get("FASTML_LEVELS", ",".join(LEVELS)).split(",")]
 
 
+def prepare_for_inplace_build(extensions: list[Extension]) -> None:
+    """Make the folders that it copies into, and remove earlier modules that could shadow the new ones."""
+    wanted = {Path(*built.name.split(".")) for built in extensions}
+    for path in wanted:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    for library in Path("fastml/_native").rglob("*.so"):
+        if library.with_name(library.name.partition(".")[0]) not in wanted:
+            library.unlink()
+
+
 if __name__ == "__main__":
     (BUILD / "cython").mkdir(parents=True, exist_ok=True)
     modules = cythonize(
@@ -89,6 +101,5 @@ if __name__ == "__main__":
         nthreads=os.cpu_count(),
     )
     extensions = [variant for module in modules for variant in variants(module)]
-    for built in extensions:  # an in-place build copies into folders that must exist
-        Path(*built.name.split(".")).parent.mkdir(parents=True, exist_ok=True)
+    prepare_for_inplace_build(extensions)
     setup(ext_modules=extensions, options={"build_ext": {"parallel": os.cpu_count()}})

@@ -64,7 +64,7 @@ def _as_frame(X: np.ndarray, y: np.ndarray, levels: list[int]) -> tuple[pd.DataF
 
 def _text_as_categories(frame: pd.DataFrame) -> pd.DataFrame:
     """The rivals cannot read strings, so every library is given categoricals."""
-    return frame.astype({name: "category" for name in frame.select_dtypes(exclude="number")})
+    return frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category"))
 
 
 def _read_flights(path: Path) -> tuple[pd.DataFrame, pd.Series]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.race import Race
 
 HEADINGS = ["Race", "Work", "fastml, s", "Fastest rival, s", "Ratio", "Goal", "Quality (reference)", "Peak MB (rival)"]
-RIVALS = ("scikit-learn", "scikit-learn-intelex", "xgboost-cpu", "lightgbm", "catboost")
+RIVALS = ["scikit-learn", *Path(__file__).with_name("rivals.txt").read_text().split()]
 
 
 @dataclass(frozen=True)

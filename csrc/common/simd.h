@@ -33,6 +33,10 @@ template <class T> struct Vec {
     static Vec all(T value) { return {value - Raw{}}; }
     static Vec load(const T* from) { return {*(const Unaligned*)from}; }
     void store(T* to) const { *(Unaligned*)to = raw; }
+    void store_truncated(int32_t* to) const {
+        typedef int32_t Integers __attribute__((vector_size(4 * lanes()), aligned(1), may_alias));
+        *(Integers*)to = __builtin_convertvector(raw, Integers);
+    }
 
 #define VEC_OPERATOR(Result, op) \
     Result operator op(Vec other) const { return {raw op other.raw}; } \
@@ -99,6 +103,30 @@ inline Mask<int8_t> is_member(Bytes values, const uint8_t* set) {
     Bytes byte = lookup(set, index).where(values < 0, lookup(set + 16, index));
     Bytes bit = lookup(bits, {values.raw & 7});
     return {(byte.raw & bit.raw) == bit.raw};
+}
+
+// For each mask of eight bits: the positions of its zeros in order, then those of its ones in reverse.
+struct PartingOrders {
+    uint8_t of[256][8] = {};
+    constexpr PartingOrders() {
+        for (int mask = 0; mask < 256; mask++)
+            for (int bit = 0, front = 0, back = 7; bit < 8; bit++) of[mask][mask >> bit & 1 ? back-- : front++] = bit;
+    }
+};
+
+// Writes eight items to both `front` and `back`, those whose bit is clear first. Returns how many those are.
+inline int part_eight(const uint32_t* items, unsigned mask, uint32_t* front, uint32_t* back) {
+    static constexpr PartingOrders orders;
+#if defined(__AVX2__)
+    __m256i order = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const __m128i*)orders.of[mask]));
+    __m256i parted = _mm256_permutevar8x32_epi32(_mm256_loadu_si256((const __m256i*)items), order);
+#else
+    uint32_t parted[8];
+    for (int i = 0; i < 8; i++) parted[i] = items[orders.of[mask][i]];
+#endif
+    std::memcpy(front, &parted, 32);
+    std::memcpy(back, &parted, 32);
+    return 8 - __builtin_popcount(mask);
 }
 
 // Two doubles that add in one instruction: a gradient and its hessian.

@@ -1,4 +1,4 @@
-from libc.stdint cimport int8_t, uint8_t
+from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t
 
 
 cdef extern from "simd.h" nogil:
@@ -21,6 +21,7 @@ cdef extern from "simd.h" nogil:
         Vec[T] load(const T*)
 
         void store(T*)
+        void store_truncated(int32_t*)
         Vec[T] operator+(Vec[T])
         Vec[T] operator+(T)
         Vec[T] operator-(Vec[T])
@@ -52,6 +53,7 @@ cdef extern from "simd.h" nogil:
 
     Vec[double] power_of_two(Vec[double])
     Mask[int8_t] is_member(Vec[int8_t], const uint8_t*)
+    int part_eight(const uint32_t*, unsigned, uint32_t*, uint32_t*)
 
     cdef cppclass Pair:
         @staticmethod

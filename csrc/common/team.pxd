@@ -1,5 +1,6 @@
 cimport cython
 from libcpp.atomic cimport atomic
+from libcpp.vector cimport vector
 
 # A method `cdef void name(self, Py_ssize_t task, int thread) noexcept nogil`, cast to this type.
 ctypedef void (*Task)(object owner, Py_ssize_t task, int thread) noexcept nogil
@@ -8,7 +9,7 @@ ctypedef void (*Task)(object owner, Py_ssize_t task, int thread) noexcept nogil
 @cython.final
 cdef class Team:
     cdef readonly int size
-    cdef atomic[Py_ssize_t] next_task
+    cdef vector[Py_ssize_t] taken    # how many tasks of each thread's share have been started
     cdef atomic[int] working         # threads that are still on a task of the current run
     cdef atomic[long long] busy_nanoseconds
     cdef atomic[int] stopped         # set together with `error`
@@ -17,7 +18,7 @@ cdef class Team:
 
     cdef int run(self, Task task, object owner, Py_ssize_t count, double steps=*) except -1 nogil
     cdef void run_in_parallel(self, Task task, object owner, Py_ssize_t count, int threads) noexcept nogil
-    cdef void take_tasks(self, Task task, object owner, Py_ssize_t count, int thread) noexcept nogil
+    cdef void take_tasks(self, Task task, object owner, Py_ssize_t count, int threads, int thread) noexcept nogil
     cdef bint should_stop(self, int thread) noexcept nogil
     cdef void stop(self, error) noexcept
 

@@ -10,6 +10,12 @@ from openmp cimport omp_get_max_threads, omp_get_wtime
 cdef extern from "<sched.h>" nogil:
     int sched_yield()
 
+cdef extern from * nogil:
+    Py_ssize_t fetch_and_add "__sync_fetch_and_add"(Py_ssize_t*, Py_ssize_t)
+
+cdef enum:
+    COUNTER_SPACING = 16  # keeps each thread's counter on cache lines of its own
+
 cdef double FEWEST_PARALLEL_STEPS = 8000  # below this, meeting at a barrier costs more than it saves
 cdef double SIGNAL_CHECK_SECONDS = 0.05
 cdef double STALL_SECONDS = 0.001
@@ -32,6 +38,7 @@ cdef class Team:
 
     def __init__(self, int size):
         self.size = size
+        self.taken.resize(size * COUNTER_SPACING)
         self.next_signal_check = omp_get_wtime() + SIGNAL_CHECK_SECONDS
 
     def map(self, function, items):
@@ -44,14 +51,15 @@ cdef class Team:
 
     cdef int run(self, Task task, object owner, Py_ssize_t count, double steps=INFINITY) except -1 nogil:
         """Call task(owner, i, thread) for every i below count. `steps` estimates their inner-loop iterations."""
-        cdef int threads = self.size if count > 1 and steps >= FEWEST_PARALLEL_STEPS else 1
+        cdef int thread, threads = self.size if count > 1 and steps >= FEWEST_PARALLEL_STEPS else 1
         if threads > 1 and omp_get_wtime() < crowded_until:
             threads = min(threads, threads_while_crowded)
-        self.next_task.store(0)
+        for thread in range(threads):
+            self.taken[thread * COUNTER_SPACING] = 0
         if threads > 1:
             self.run_in_parallel(task, owner, count, threads)
         else:
-            self.take_tasks(task, owner, count, 0)
+            self.take_tasks(task, owner, count, 1, 0)
         if self.stopped.load():
             with gil:
                 error, self.error = self.error, None
@@ -65,7 +73,7 @@ cdef class Team:
         with parallel(num_threads=threads):
             joined = omp_get_wtime()
             self.working.fetch_add(1)
-            self.take_tasks(task, owner, count, threadid())
+            self.take_tasks(task, owner, count, threads, threadid())
             self.working.fetch_sub(1)
             self.busy_nanoseconds.fetch_add(<long long>(1e9 * (omp_get_wtime() - joined)))
             # Only the calling thread can see Ctrl-C, so it keeps watch until the others are done.
@@ -76,11 +84,16 @@ cdef class Team:
             threads_while_crowded = threads // 2
             crowded_until = omp_get_wtime() + min(BACK_OFF_PER_STALL * stall, 1.0)
 
-    cdef void take_tasks(self, Task task, object owner, Py_ssize_t count, int thread) noexcept nogil:
-        cdef Py_ssize_t index = self.next_task.fetch_add(1)
-        while index < count and not self.should_stop(thread):
-            task(owner, index, thread)
-            index = self.next_task.fetch_add(1)
+    cdef void take_tasks(self, Task task, object owner, Py_ssize_t count, int threads, int thread) noexcept nogil:
+        """A thread starts on its own share, whose data it touched last time and has in cache, and then helps others."""
+        cdef Py_ssize_t index, share, turn
+        for turn in range(threads):
+            share = (thread + turn) % threads
+            while not self.should_stop(thread):
+                index = share * count // threads + fetch_and_add(&self.taken[share * COUNTER_SPACING], 1)
+                if index >= (share + 1) * count // threads:
+                    break
+                task(owner, index, thread)
 
     cdef bint should_stop(self, int thread) noexcept nogil:
         """Whether the run was interrupted or has failed. A long task asks this now and then."""

@@ -40,17 +40,18 @@ cdef struct Panel:
 
 @cython.final
 cdef class BinnedTable:
-    cdef Py_ssize_t n_rows, n_table_columns, n_slots, most_panel_slots
+    cdef readonly Py_ssize_t n_rows
+    cdef readonly double cost  # codes in a row
+    cdef readonly object n_categories
+    cdef Py_ssize_t n_table_columns, n_slots, most_panel_slots
     cdef int most_codes
     cdef bint wide
-    cdef double cost
     cdef vector[Feature] features
     cdef vector[DenseColumn] columns
     cdef vector[Panel] panels
     cdef uint8_t[:, ::1] column_codes
     cdef const double[::1] cuts
     cdef const Py_ssize_t[::1] cut_starts
-    cdef const uint8_t[::1] categorical
     cdef Codes codes  # only while building
     cdef list memory
 

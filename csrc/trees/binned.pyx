@@ -34,7 +34,7 @@ cdef class BinnedTable:
         cdef Py_ssize_t index
         self.codes = Codes(table, bins, team)
         self.n_rows, self.n_table_columns, self.wide = table.n_rows, table.n_columns, self.codes.wide
-        self.cuts, self.cut_starts, self.categorical = bins.cuts, bins.starts, bins.categorical.view(np.uint8)
+        self.cuts, self.cut_starts, self.n_categories = bins.cuts, bins.starts, bins.n_categories
         self.memory = []
         dense, sparse = plan_columns(self.codes)
         self.add_dense_panels(dense)
@@ -112,7 +112,7 @@ cdef class BinnedTable:
         cdef Panel* panel = &self.panels.back()
         cdef CodedColumn coded = self.codes.columns[index]
         self.features.push_back(Feature(
-            index, coded.n_bins, coded.n_codes, self.categorical[index], coded.common if has_implicit else -1,
+            index, coded.n_bins, coded.n_codes, self.n_categories[index] > 0, coded.common if has_implicit else -1,
             column, base, self.panels.size() - 1, panel.n_slots + base,
         ))
         panel.stop_feature += 1

@@ -27,7 +27,7 @@ cdef class ColumnSampler:
         if self.by_level < 1 or self.by_node < 1:
             for level in range(<Py_ssize_t>self.of_levels.size() // n, depth + 1):
                 self.of_levels.resize((level + 1) * n)
-                self.draw(self.of_tree.data(), self.by_level, random_bits(~self.seed, level), &self.of_levels[level * n])
+                self.draw(&self.of_tree[0], self.by_level, random_bits(~self.seed, level), &self.of_levels[level * n])
         if self.by_node < 1:
             self.of_nodes.resize((position + 1) * n)
             self.draw(&self.of_levels[depth * n], self.by_node, node_seed, &self.of_nodes[position * n])

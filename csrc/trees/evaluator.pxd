@@ -49,6 +49,7 @@ cdef class Evaluator:
     cdef Py_ssize_t set_bytes
     cdef vector[Job] jobs
     cdef vector[Piece] pieces
+    cdef vector[vector[Piece]] hands       # the pieces dealt to each thread
     cdef vector[int] arrived               # for each job and panel, the pieces that are done
     cdef vector[vector[Pair]] pool
     cdef vector[Pair*] free_histograms
@@ -60,9 +61,13 @@ cdef class Evaluator:
     cdef int add_children(self, Py_ssize_t parent) except -1 nogil
     cdef int run(self) except -1 nogil
     cdef double plan_pieces(self) except -1 nogil
+    cdef Py_ssize_t count_pieces(self, Py_ssize_t n_rows) noexcept nogil
+    cdef int deal_pieces(self) except -1 nogil
     cdef bint is_worth_keeping(self, const Node* node) noexcept nogil
     cdef Pair* take_histogram(self) except NULL nogil
     cdef int release(self, Node* node) except -1 nogil
     cdef void run_piece(self, Py_ssize_t task, int thread) noexcept nogil
     cdef bint merge(self, Piece piece, const Pair* part, Pair* whole) noexcept nogil
-    cdef void search(self, Py_ssize_t index, Py_ssize_t position, const Panel* panel, const Pair* histogram, int thread) noexcept nogil
+    cdef void search(
+        self, Py_ssize_t index, Py_ssize_t position, const Panel* panel, const Pair* histogram, int thread
+    ) noexcept nogil

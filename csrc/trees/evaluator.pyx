@@ -18,7 +18,9 @@ from fastml._native.trees.splits cimport Search, SplitFinder, is_better
 
 cdef double POOL_BYTES = 96e6         # past this, children are built from their rows rather than by subtraction
 cdef double MOST_PIECE_STEPS = 5e7    # keeps Ctrl-C prompt
-cdef double PIECES_PER_THREAD = 4
+cdef double SHORT_PIECE_STEPS = 5e5   # longer work is cut finer, so that an idle thread can help
+cdef Py_ssize_t PIECES_PER_THREAD = 4
+cdef double MERGE_STEPS = 4           # for each slot
 
 
 @cython.final
@@ -28,6 +30,7 @@ cdef class Evaluator:
         self.builder = HistogramBuilder(table, team.size)
         self.finder = SplitFinder(table, rules, team.size)
         self.scratch.resize(team.size * table.most_panel_slots)
+        self.hands.resize(team.size)
         self.set_bytes = max([0] + [
             bitset_bytes(table.features[index].n_bins)
             for index in range(table.features.size()) if table.features[index].categorical
@@ -87,31 +90,49 @@ cdef class Evaluator:
 
     cdef double plan_pieces(self) except -1 nogil:
         """Cut the jobs into tasks, give histograms to the nodes that need one, and return the work in all."""
-        cdef Py_ssize_t index, panel, piece, n_panels = self.table.panels.size(), rows = 0
-        cdef double panel_cost = self.table.cost / n_panels, piece_steps = MOST_PIECE_STEPS
+        cdef Py_ssize_t index, rows = 0
         cdef Node* node
-        cdef Job* job
+        self.arrived.assign(self.jobs.size() * self.table.panels.size(), 0)
         for index in range(<Py_ssize_t>self.jobs.size()):
-            rows += self.nodes[self.jobs[index].built].n_rows
-        if self.team.size > 1:
-            # A piece must outweigh the clearing and merging of its own histogram.
-            piece_steps = min(piece_steps, max(
-                rows * self.table.cost / (PIECES_PER_THREAD * self.team.size), 8.0 * self.table.most_panel_slots + 4096
-            ))
-        self.pieces.clear()
-        self.arrived.assign(self.jobs.size() * n_panels, 0)
-        for index in range(<Py_ssize_t>self.jobs.size()):
-            job = &self.jobs[index]
-            node = &self.nodes[job.built]
-            job.pieces = max(1, min(<Py_ssize_t>ceil(node.n_rows * panel_cost / piece_steps), self.partition.n_shards))
-            if job.pieces > 1 or (self.is_worth_keeping(node) and (
+            node = &self.nodes[self.jobs[index].built]
+            rows += node.n_rows
+            self.jobs[index].pieces = self.count_pieces(node.n_rows)
+            if self.jobs[index].pieces > 1 or (self.is_worth_keeping(node) and (
                 self.free_histograms.size() or self.pool.size() * self.table.n_slots * sizeof(Pair) < POOL_BYTES
             )):
                 node.histogram = self.take_histogram()
-            for panel in range(n_panels):
-                for piece in range(job.pieces):
-                    self.pieces.push_back(Piece(index, panel, piece))
+        self.deal_pieces()
         return rows * self.table.cost + 4.0 * self.jobs.size() * self.table.n_slots
+
+    cdef Py_ssize_t count_pieces(self, Py_ssize_t n_rows) noexcept nogil:
+        """A thread is quickest on the shards that it partitions, as long as they outweigh merging its histogram."""
+        cdef double steps = n_rows * self.table.cost / self.table.panels.size()
+        cdef Py_ssize_t worthwhile = <Py_ssize_t>(n_rows * self.table.cost / (MERGE_STEPS * self.table.n_slots))
+        cdef Py_ssize_t pieces = max(1, min(worthwhile, self.team.size))
+        if self.team.size > 1:
+            pieces *= max(1, min(PIECES_PER_THREAD, <Py_ssize_t>(steps / (pieces * SHORT_PIECE_STEPS))))
+        return min(max(pieces, <Py_ssize_t>ceil(steps / MOST_PIECE_STEPS)), self.partition.n_shards)
+
+    cdef int deal_pieces(self) except -1 nogil:
+        """Order the tasks so that each falls in the share of the thread that holds its rows, or else its panel."""
+        cdef Py_ssize_t job, panel, piece, pieces, thread, longest = 0
+        cdef Py_ssize_t threads = self.team.size, n_panels = self.table.panels.size()
+        for thread in range(threads):
+            self.hands[thread].clear()
+        for job in range(<Py_ssize_t>self.jobs.size()):
+            pieces = self.jobs[job].pieces
+            for panel in range(n_panels):
+                for piece in range(pieces):
+                    thread = piece * threads // pieces
+                    if pieces < threads:
+                        thread = (thread + panel * threads // n_panels + job * (n_panels < threads)) % threads
+                    self.hands[thread].push_back(Piece(job, panel, piece))
+                    longest = max(longest, <Py_ssize_t>self.hands[thread].size())
+        self.pieces.clear()
+        for thread in range(threads):
+            self.hands[thread].resize(longest, Piece(-1, 0, 0))  # shares are equally long
+            self.pieces.insert(self.pieces.end(), self.hands[thread].begin(), self.hands[thread].end())
+        return 0
 
     cdef bint is_worth_keeping(self, const Node* node) noexcept nogil:
         """Summing a few rows again is quicker than storing and subtracting a long histogram."""
@@ -135,6 +156,8 @@ cdef class Evaluator:
 
     cdef void run_piece(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Piece piece = self.pieces[task]
+        if piece.job < 0:
+            return
         cdef Job job = self.jobs[piece.job]
         cdef const Panel* panel = &self.table.panels[piece.panel]
         cdef Py_ssize_t slot, first = piece.index * self.partition.n_shards // job.pieces
@@ -185,7 +208,7 @@ cdef class Evaluator:
         if not found.best.feature:
             return
         self.lock.lock()
-        if is_better(found.best.gain, found.best.feature, &node.split):
+        if is_better(found.best.merit, found.best.feature, &node.split):
             node.split = found.best
             if found.best.feature.categorical:
                 memcpy(&self.right_categories[index * self.set_bytes], found.right_categories, self.set_bytes)

@@ -2,13 +2,13 @@
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport INT32_MAX, int32_t, uint8_t, uint64_t
+from libc.stdint cimport INT32_MAX, uint8_t, uint64_t
 from libc.string cimport memset
 from libcpp.pair cimport pair
 from libcpp.queue cimport priority_queue
 from libcpp.vector cimport vector
 
-from fastml._native.common.bitset cimport bitset_bytes, has_bit
+from fastml._native.common.bitset cimport has_bit
 from fastml._native.common.random cimport random_bits
 from fastml._native.common.simd cimport Pair
 from fastml._native.common.team cimport Team
@@ -28,9 +28,6 @@ cdef enum:
 
 @cython.final
 cdef class Grower:
-    """Its trees collect in `recorder`."""
-
-    cdef readonly Recorder recorder
     cdef BinnedTable table
     cdef Partition partition
     cdef ColumnSampler sampler
@@ -41,11 +38,11 @@ cdef class Grower:
     cdef double learning_rate, max_step
     cdef bint best_first
     cdef priority_queue[pair[double, Py_ssize_t]] splittable  # (priority, minus the node's number)
-    cdef vector[Py_ssize_t] batch
+    cdef vector[Py_ssize_t] batch, order
     cdef vector[Leaf] leaves
 
     def __init__(self, BinnedTable table, rules, Team team):
-        self.table, self.recorder = table, Recorder(1)
+        self.table = table
         self.max_depth, self.max_leaves = rules.max_depth or INT32_MAX, rules.max_leaves or INT32_MAX // 2
         self.learning_rate, self.max_step = rules.learning_rate, rules.max_delta_step or INFINITY
         self.best_first = rules.grow_policy == "lossguide" and rules.max_leaves > 0
@@ -56,16 +53,12 @@ cdef class Grower:
         self.evaluator = Evaluator(table, self.partition, self.sampler, rules, team)
         self.nodes, self.penalties = &self.evaluator.nodes, self.evaluator.finder.penalties
 
-    def add_tree(
-        self, const double[:, ::1] gradients, magnitude, uint64_t seed, double[::1] scores,
-        LeafQuantiles quantiles,
-    ):
-        """Fit a tree to the rows' (gradient, hessian) and add its predictions to `scores`.
-
-        `magnitude` is the sum of the absolute gradients and hessians. With `quantiles`, each leaf takes a quantile
-        of its residuals in place of the Newton step.
-        """
-        cdef Pair absolute_sums = Pair.of(magnitude[0], magnitude[1])
+    def add_tree(self, goal, uint64_t seed, double[::1] scores, Recorder recorder):
+        """Fit a tree to a TreeGoal, record it, and add its predictions to `scores`."""
+        cdef const double[:, ::1] gradients = goal.gradients
+        cdef Pair absolute_sums = Pair.of(goal.absolute_gradient, goal.hessian)
+        cdef LeafQuantiles quantiles = goal.quantiles
+        self.evaluator.finder.chance_gain = goal.squared_gradient / goal.hessian if goal.hessian else 0
         with nogil:
             self.partition.reset(random_bits(seed, 0))
             self.sampler.begin_tree(random_bits(seed, 1))
@@ -74,7 +67,7 @@ cdef class Grower:
             self.collect_leaves()
             if quantiles is not None:
                 quantiles.refit(self.partition, &self.leaves, &scores[0])
-            self.record()
+            self.record(recorder)
             self.partition.add_to_scores(self.leaves, &scores[0])
 
     cdef int grow(self, uint64_t seed) except -1 nogil:
@@ -168,36 +161,41 @@ cdef class Grower:
         return has_bit(self.right_categories(index), code) if split.feature.categorical else code > split.last_left
 
     cdef int collect_leaves(self) except -1 nogil:
-        cdef Py_ssize_t index
+        """List the nodes breadth first, and the leaves among them with their weights."""
+        cdef size_t position = 0
         cdef Node* node
         self.leaves.clear()
-        for index in range(<Py_ssize_t>self.nodes.size()):
-            node = self.node(index)
-            if not node.left:
-                self.leaves.push_back(Leaf(index, leaf_weight(node.total, self.penalties, node.bounds)))
+        self.order.assign(1, 0)
+        while position < self.order.size():
+            node = self.node(self.order[position])
+            if node.left:
+                self.order.push_back(node.left)
+                self.order.push_back(node.left + 1)
+            else:
+                self.leaves.push_back(Leaf(self.order[position], leaf_weight(node.total, self.penalties, node.bounds)))
+            position += 1
         return 0
 
-    cdef int record(self) except -1 nogil:
+    cdef int record(self, Recorder recorder) except -1 nogil:
         """Scale the leaves' values by the learning rate, and hand the tree to the recorder."""
-        cdef Py_ssize_t index
         cdef Leaf* leaf = self.leaves.data()
-        cdef const Feature* feature
+        cdef Py_ssize_t index
         cdef Node* node
-        cdef double value
-        self.recorder.begin_tree()
-        for index in range(<Py_ssize_t>self.nodes.size()):
+        cdef Split* split
+        recorder.begin_tree()
+        for index in self.order:
             node = self.node(index)
-            feature = node.split.feature
+            split = &node.split
             if not node.left:
                 leaf.value = self.learning_rate * min(max(leaf.value, node.bounds.lower), node.bounds.upper)
-                self.recorder.add_node(&leaf.value, node.total.h())
+                recorder.add_leaf(recorder.add_value(&leaf.value), node.total.h())
                 leaf += 1
-                continue
-            value = self.learning_rate * leaf_weight(node.total, self.penalties, node.bounds)
-            self.recorder.add_node(&value, node.total.h())
-            self.recorder.set_split(index, feature.index, <int32_t>node.left, node.split.missing_left, node.split.gain)
-            if feature.categorical:
-                self.recorder.set_categories(index, self.right_categories(index), bitset_bytes(feature.n_bins))
+            elif split.feature.categorical:
+                recorder.add_split(split.feature.index, 0, split.missing_left, split.gain)
+                recorder.add_categories(self.right_categories(index), split.feature.n_bins)
             else:
-                self.recorder.set_threshold(index, self.table.threshold(feature, node.split.last_left))
+                recorder.add_split(
+                    split.feature.index, self.table.threshold(split.feature, split.last_left), split.missing_left,
+                    split.gain,
+                )
         return 0

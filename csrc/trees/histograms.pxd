@@ -17,8 +17,12 @@ cdef class HistogramBuilder:
     cdef vector[uint64_t] block_stripes
 
     cdef void begin_tree(self, const Pair* gradients, Pair magnitude, const uint8_t* wanted) noexcept nogil
-    cdef void build(self, const Panel* panel, const Span* spans, Py_ssize_t n_spans, int thread, Pair* out) noexcept nogil
-    cdef void add_dense(self, const Panel* panel, const Span* spans, Py_ssize_t n_spans, int thread, Pair* out) noexcept nogil
+    cdef void build(
+        self, const Panel* panel, const Span* spans, Py_ssize_t n_spans, int thread, Pair* out
+    ) noexcept nogil
+    cdef void add_dense(
+        self, const Panel* panel, const Span* spans, Py_ssize_t n_spans, int thread, Pair* out
+    ) noexcept nogil
     cdef void add_block(self, const Panel* panel, Py_ssize_t count, int thread, Pair* out) noexcept nogil
     cdef void add_sparse(self, const Panel* panel, Span span, Pair* out) noexcept nogil
     cdef void fill_implicit(self, const Panel* panel, Pair* histogram) noexcept nogil

@@ -85,11 +85,11 @@ cdef class Gradients:
         self.targets = padded(targets)
         self.weights = None if weights is None else padded(weights)
         self.pairs = self.pairs_view = np.empty((self.n_outputs, self.targets.shape[1], 2))
-        self.magnitudes = np.empty((blocks(self.n_rows, TASK_ROWS), self.n_outputs, 2))
+        self.magnitudes = np.empty((blocks(self.n_rows, TASK_ROWS), self.n_outputs, 3))
         self.probabilities = np.empty((team.size, self.n_outputs if loss == SOFTMAX else 0, TASK_ROWS // 8))
 
     def update(self, const double[:, ::1] scores):
-        """Takes padded scores. Returns each output's sums of absolute gradients and of hessians."""
+        """Takes padded scores. Returns each output's sums of |gradient|, hessian and gradient^2."""
         self.scores = scores
         with nogil:
             self.team.run(<Task>Gradients.update_rows, self, self.magnitudes.shape[0], self.n_rows * self.n_outputs)
@@ -98,9 +98,9 @@ cdef class Gradients:
     cdef void update_rows(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Py_ssize_t start = task * TASK_ROWS, stop = min(start + TASK_ROWS, self.n_rows), k, i, count
         cdef Py_ssize_t step = self.probabilities.shape[2] if self.loss == SOFTMAX else TASK_ROWS
-        cdef Pair* magnitudes = <Pair*>&self.magnitudes[task, 0, 0]
-        for k in range(self.n_outputs):
-            magnitudes[k] = Pair.of(0, 0)
+        cdef double* sums = &self.magnitudes[task, 0, 0]
+        for k in range(3 * self.n_outputs):
+            sums[k] = 0
         while start < stop:
             count = min(step, stop - start)
             if self.loss == SOFTMAX:
@@ -111,18 +111,20 @@ cdef class Gradients:
                     )
             for k in range(self.n_outputs):
                 if self.loss == SOFTMAX:
-                    magnitudes[k] += self.update_output(k, start, count, &self.probabilities[thread, k, 0])
+                    self.update_output(k, start, count, &self.probabilities[thread, k, 0], sums + 3 * k)
                 else:
-                    magnitudes[k] += self.update_output(k, start, count, &self.scores[k, start])
+                    self.update_output(k, start, count, &self.scores[k, start], sums + 3 * k)
             start += count
 
-    cdef Pair update_output(self, Py_ssize_t k, Py_ssize_t start, Py_ssize_t count, const double* x) noexcept nogil:
+    cdef void update_output(
+        self, Py_ssize_t k, Py_ssize_t start, Py_ssize_t count, const double* x, double* sums
+    ) noexcept nogil:
         cdef const double* y = &self.targets[k % self.targets.shape[0], start]
         cdef const double* weights = NULL
         cdef Pair* out = <Pair*>&self.pairs_view[k, start, 0]
         cdef double parameter = k if self.loss == SOFTMAX else self.parameters[k]
-        cdef Pairs pairs, magnitude = Pairs.all(Pair.of(0, 0))
-        cdef Doubles weight
+        cdef Doubles weight, absolute = doubles(0), hessian = doubles(0), squared = doubles(0)
+        cdef Pairs pairs
         cdef Loss loss = self.loss
         cdef Py_ssize_t i = 0
         if self.weights is not None:
@@ -135,9 +137,11 @@ cdef class Gradients:
             pairs.store(out + i)
             if i + DOUBLE_LANES > count:
                 pairs = without_padding(out + i, count - i)
-            magnitude = magnitude + Pairs.of(pairs.g.abs(), pairs.h)
+            absolute, hessian, squared = absolute + pairs.g.abs(), hessian + pairs.h, squared + pairs.g * pairs.g
             i += DOUBLE_LANES
-        return Pair.of(magnitude.g.sum(), magnitude.h.sum())
+        sums[0] += absolute.sum()
+        sums[1] += hessian.sum()
+        sums[2] += squared.sum()
 
 
 cdef inline Pairs without_padding(Pair* pairs, Py_ssize_t count) noexcept nogil:

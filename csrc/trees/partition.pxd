@@ -40,7 +40,9 @@ cdef class Partition:
 
     cdef int reset(self, uint64_t seed) except -1 nogil
     cdef void reset_shard(self, Py_ssize_t shard, int thread) noexcept nogil
-    cdef uint8_t* plan_division(self, Py_ssize_t node, Py_ssize_t left, const Feature* feature, bint others) except NULL nogil
+    cdef uint8_t* plan_division(
+        self, Py_ssize_t node, Py_ssize_t left, const Feature* feature, bint others
+    ) except NULL nogil
     cdef int divide(self) except -1 nogil
     cdef void divide_shard(self, Py_ssize_t shard, int thread) noexcept nogil
     cdef void divide_span(self, const Division* division, Py_ssize_t lane) noexcept nogil

@@ -16,7 +16,8 @@ from libcpp.algorithm cimport lower_bound
 from libcpp.vector cimport vector
 
 from fastml._native.common.random cimport random_fraction
-from fastml._native.common.team cimport Task, Team, blocks
+from fastml._native.common.simd cimport part_eight
+from fastml._native.common.team cimport Task, Team
 from fastml._native.trees.binned cimport BinnedTable, Feature, Panel
 from fastml._native.trees.codes cimport Code
 
@@ -35,9 +36,13 @@ cdef class Partition:
     def __init__(self, BinnedTable table, double subsample, double most_leaves, Team team):
         self.table, self.team, self.subsample = table, team, subsample
         self.n_bags = 1 if subsample == 1 else 2
-        # Every node has a span in every shard, so trees with very many leaves get fewer shards.
-        large = min(blocks(table.n_rows, LARGE_SHARD), int(table.n_rows / most_leaves / 16))
-        self.n_shards = max(large, min(blocks(table.n_rows, SMALL_SHARD), <Py_ssize_t>ENOUGH_SHARDS))
+        # A power of two divides evenly among most teams. Every node has a span in every shard, so trees with very
+        # many leaves get fewer.
+        self.n_shards = 1
+        while table.n_rows // self.n_shards >= (
+            2 * SMALL_SHARD if self.n_shards < ENOUGH_SHARDS else max(LARGE_SHARD, 32 * most_leaves)
+        ):
+            self.n_shards *= 2
         self.buffer_size = table.n_rows + PADDING
         self.buffers = np.zeros(2 * self.buffer_size, np.uint32)
 
@@ -143,8 +148,15 @@ cdef inline Py_ssize_t place(
 
 
 cdef Py_ssize_t divide_dense(Span span, Code* codes, const uint8_t* sides, uint32_t* out) noexcept nogil:
-    cdef Py_ssize_t i, left = 0
-    for i in range(span.count):
+    cdef Py_ssize_t i, j, placed = 0, left = 0
+    cdef unsigned mask
+    while placed + 16 <= span.count:  # the writes at the two ends must not meet
+        mask = 0
+        for j in reversed(range(8)):
+            mask = 2 * mask + sides[codes[span.rows[placed + j]]]
+        left += part_eight(span.rows + placed, mask, out + left, out + span.count - 8 - placed + left)
+        placed += 8
+    for i in range(placed, span.count):
         left = place(span.rows[i], sides[codes[span.rows[i]]], out, span.count, i, left)
     return left
 

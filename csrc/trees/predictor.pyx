@@ -37,6 +37,7 @@ cdef class Predictor:
 
     cdef object store, positions
     cdef const int32_t[::1] used, unused
+    cdef const int32_t[::1] value_row  # for each node
     cdef const double[:, ::1] value
     cdef const double[::1] base
     cdef Walker walker
@@ -50,6 +51,9 @@ cdef class Predictor:
         self.used, self.unused = np.flatnonzero(is_used).astype(np.int32), np.flatnonzero(~is_used).astype(np.int32)
         self.positions = np.cumsum(is_used, dtype=np.int32) - 1
         self.store, self.value, self.base = store, store.value, store.base
+        value_row = np.zeros(len(store.feature), np.int32)
+        value_row[store.feature < 0] = store.value_row
+        self.value_row = value_row
         self.walker = Walker(store, self.positions)
 
     def predict(self, Table table, Py_ssize_t first_tree, Py_ssize_t stop_tree, int link, offsets, Team team):
@@ -142,7 +146,8 @@ cdef class Prediction:
 
     cdef void predict_block(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Py_ssize_t start = task << self.row_bits, n_scores = self.model.base.shape[0], k, row
-        cdef Py_ssize_t n_values = self.model.value.shape[1], n_groups = n_scores // n_values, stride = self.score_stride
+        cdef Py_ssize_t n_values = self.model.value.shape[1], n_groups = n_scores // n_values
+        cdef Py_ssize_t stride = self.score_stride
         cdef Block block = self.read_block(start, thread)
         cdef double* scores = self.scores(thread)
         cdef double* out = <double*>self.out + start * self.n_out
@@ -167,6 +172,7 @@ cdef class Prediction:
         cdef const double* value = &self.model.value[0, 0]
         cdef Py_ssize_t n_values = self.model.value.shape[1], first = self.first_tree, k = 0, count, tree, j, row
         cdef uint32_t[CURSORS] leaves
+        cdef const int32_t* value_row = &self.model.value_row[0]
         cdef const uint32_t* reached
         while first < self.stop_tree:
             count = min(CURSORS >> self.row_bits, self.stop_tree - first)
@@ -175,7 +181,7 @@ cdef class Prediction:
                 reached = leaves + (tree << self.row_bits)
                 for j in range(n_values):
                     for row in range(block.n_rows):
-                        scores[(k + j) * self.score_stride + row] += value[reached[row] * n_values + j]
+                        scores[(k + j) * self.score_stride + row] += value[value_row[reached[row]] * n_values + j]
                 k = 0 if k + n_values == self.model.base.shape[0] else k + n_values
             first += count
 

@@ -12,6 +12,7 @@ ctypedef pair[double, int] RankedCategory
 
 cdef struct Split:
     double gain
+    double merit            # the gain, less what chance would give a search among so many categories
     const Feature* feature  # NULL while there is no split
     int last_left           # the last bin on the left; for categories, a position in their ranking
     bint missing_left
@@ -35,6 +36,7 @@ cdef class SplitFinder:
     cdef BinnedTable table
     cdef Penalties penalties
     cdef double gamma, cat_smooth
+    cdef double chance_gain  # what one free choice gains on noise: the gradients' variance per unit of hessian
     cdef int max_cat_to_onehot, max_cat_threshold
     cdef bint is_free
     cdef const int8_t[::1] directions
@@ -44,11 +46,13 @@ cdef class SplitFinder:
     cdef vector[RankedCategory] ranking
     cdef vector[uint8_t] right_categories
 
-    cdef Search search(self, const Panel* panel, const Pair* histogram, Bounds bounds, const uint8_t* allowed, int thread) noexcept nogil
+    cdef Search search(
+        self, const Panel* panel, const Pair* histogram, Bounds bounds, const uint8_t* allowed, int thread
+    ) noexcept nogil
     cdef void try_thresholds(self, Search* search, const Feature* feature, const Pair* bins) noexcept nogil
     cdef void try_subsets(self, Search* search, const Feature* feature, const Pair* bins) noexcept nogil
     cdef bint try_candidates(self, Search* search, const Feature* feature, const Pair* bins, int count) noexcept nogil
     cdef bint try_side(self, Search* search, const Feature* feature, int count, Pair extra_left) noexcept nogil
 
 
-cdef bint is_better(double gain, const Feature* feature, const Split* best) noexcept nogil
+cdef bint is_better(double merit, const Feature* feature, const Split* best) noexcept nogil

@@ -15,6 +15,7 @@ from fastml._native.trees.gain cimport Bounds, Penalties, bounded_split_scores, 
 
 cdef double ROUNDING_NOISE = 1e-13  # relative to a node's scores; a gain below it is no gain
 cdef int TIE_BITS = 22              # gains that differ only in these last bits are tied
+cdef int FREE_CATEGORIES = 8        # choosing among so few fits noise no better than a threshold does
 
 
 @cython.final
@@ -111,24 +112,28 @@ cdef class SplitFinder:
             search, count, extra_left, self.penalties, self.is_free, self.directions[feature.index]
         )
         cdef double noise = ROUNDING_NOISE * fabs(top), gain = top - search.parent_score
+        cdef double merit = gain
         cdef int first = 0
-        if not (gain > noise and gain >= self.gamma and is_better(gain, feature, &search.best)):
+        if feature.categorical and feature.n_bins >= self.max_cat_to_onehot and self.cat_smooth:
+            # Each category picks its side freely, so even pure noise gains in proportion to their number.
+            merit = gain - max(0, count - FREE_CATEGORIES) * self.chance_gain
+        if not (gain > noise and merit > 0 and gain >= self.gamma and is_better(merit, feature, &search.best)):
             return False
         while search.scores[first] < top - noise:
             first += 1
-        search.best.gain, search.best.feature = gain, feature
+        search.best.gain, search.best.merit, search.best.feature = gain, merit, feature
         search.best.last_left, search.best.missing_left = first, False
         search.best.left = search.candidates[first] + extra_left
         return True
 
 
-cdef bint is_better(double gain, const Feature* feature, const Split* best) noexcept nogil:
+cdef bint is_better(double merit, const Feature* feature, const Split* best) noexcept nogil:
     """Ties go to the earlier column, so the order in which features are searched does not matter."""
     if not best.feature:
         return True
-    if tie_class(gain) == tie_class(best.gain):
+    if tie_class(merit) == tie_class(best.merit):
         return feature.index < best.feature.index
-    return gain > best.gain
+    return merit > best.merit
 
 
 cdef inline uint64_t tie_class(double gain) noexcept nogil:

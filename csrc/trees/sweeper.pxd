@@ -21,10 +21,12 @@ cdef class Sweeper:
     cdef CutIndex index
     cdef vector[Turn] turns
     cdef vector[Py_ssize_t] first_turn   # of each tree; its leaves start at first_turn + tree
-    cdef vector[double] leaf_values
+    cdef const double[:, ::1] leaf_values
     cdef vector[uint8_t] category_sets
     cdef Py_ssize_t n_values
 
     cdef void encode(self, Py_ssize_t position, const double* values, Py_ssize_t count, int8_t* codes) noexcept nogil
-    cdef void add_trees(self, const int8_t* codes, Py_ssize_t count, Py_ssize_t tree, Py_ssize_t stop, Py_ssize_t step, double* scores) noexcept nogil
+    cdef void add_trees(
+        self, const int8_t* codes, Py_ssize_t count, Py_ssize_t tree, Py_ssize_t stop, Py_ssize_t step, double* scores
+    ) noexcept nogil
     cdef void sweep(self, Py_ssize_t tree, const int8_t* codes, Py_ssize_t count, uint8_t* leaves) noexcept nogil

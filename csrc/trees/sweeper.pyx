@@ -34,20 +34,20 @@ def make_sweeper(store, used, positions):
     """A Sweeper, or None when the trees are too large or have too many thresholds for bytes."""
     if np.diff(store.roots).max(initial=0) >= 2 * MOST_LEAVES:
         return None
-    numeric = np.flatnonzero((store.feature >= 0) & (store.categories < 0))
+    numeric = np.flatnonzero(store.n_categories[store.split_feature] == 0)
     n_categories = store.n_categories[used]
     # A categorical feature is cut between all its codes, so that its ranks are its codes.
     category_cuts = [np.arange(count - 1) + 0.5 for count in n_categories[n_categories > 0]]
     cuts = np.concatenate([store.threshold[numeric], *category_cuts])
     owners = np.concatenate([
-        positions[store.feature[numeric]], np.repeat(np.arange(len(used)), np.maximum(n_categories - 1, 0))
+        positions[store.split_feature[numeric]], np.repeat(np.arange(len(used)), np.maximum(n_categories - 1, 0))
     ])
     values, value_ranks = np.unique(cuts, return_inverse=True)
     keys, key_ranks = np.unique(owners * len(values) + value_ranks, return_inverse=True)
     starts = np.searchsorted(keys, np.arange(len(used) + 1) * len(values))
     if np.diff(starts).max(initial=0) > HIGHEST_CODE or n_categories.max(initial=0) > HIGHEST_CODE:
         return None
-    ranks = np.zeros(len(store.feature), np.intp)
+    ranks = np.zeros(len(store.threshold), np.intp)
     ranks[numeric] = (key_ranks - starts[owners])[:len(numeric)]
     return Sweeper(store, positions, ranks, CutIndex(values[keys % max(len(values), 1)], starts))
 
@@ -55,34 +55,30 @@ def make_sweeper(store, used, positions):
 @cython.final
 cdef class Sweeper:
     def __init__(self, store, const int32_t[::1] positions, const Py_ssize_t[::1] ranks, CutIndex index):
-        cdef const int32_t[::1] feature = store.feature, left = store.left
-        cdef const int64_t[::1] roots = store.roots, categories = store.categories, n_categories = store.n_categories
+        cdef const int32_t[::1] feature = store.feature
+        cdef const int64_t[::1] roots = store.roots, n_categories = store.n_categories, set_starts = store.set_starts
         cdef const uint8_t[::1] missing_left = store.missing_left.view("uint8"), sets = store.category_sets
-        cdef const double[:, ::1] value = store.value
-        cdef int[2 * MOST_LEAVES] leftmost
-        cdef Py_ssize_t tree, root, node, k
+        cdef const Py_ssize_t[::1] left = store.left
+        cdef const Py_ssize_t[::1] leftmost = number_leaves(store)
+        cdef Py_ssize_t tree, node, split, size
         cdef Turn turn
-        self.index, self.n_values = index, value.shape[1]
-        self.leaf_values.resize((feature.shape[0] + roots.shape[0]) // 2 * self.n_values)
+        self.index, self.n_values = index, store.value.shape[1]
+        is_leaf = store.feature < 0
+        tree_starts = np.repeat((store.roots + np.arange(len(roots)))[:len(roots) - 1] // 2, np.diff(store.roots))
+        self.leaf_values = store.value[store.value_row[np.argsort((tree_starts + leftmost)[is_leaf])]]
         for tree in range(roots.shape[0] - 1):
-            root = roots[tree]
-            number_leaves(&feature[root], &left[root], roots[tree + 1] - root, leftmost)
             self.first_turn.push_back(self.turns.size())
-            for node in range(root, roots[tree + 1]):
+            for node in range(roots[tree], roots[tree + 1]):
                 if feature[node] < 0:
-                    for k in range(self.n_values):
-                        self.leaf_values[
-                            (self.first_turn[tree] + tree + leftmost[node - root]) * self.n_values + k
-                        ] = value[node, k]
                     continue
-                turn.codes = (2 * positions[feature[node]] + (not missing_left[node])) * SWEEP_ROWS
-                turn.cut, turn.leaf, turn.right_leaf = ranks[node] - SIGN, leftmost[node - root], leftmost[left[node] + 1]
+                split = self.turns.size()
+                turn.codes = (2 * positions[feature[node]] + (not missing_left[split])) * SWEEP_ROWS
+                turn.cut, turn.leaf, turn.right_leaf = ranks[split] - SIGN, leftmost[node], leftmost[left[node] + 1]
                 turn.categories = -1
-                if categories[node] >= 0:
+                size = n_categories[feature[node]]
+                if size:
                     turn.codes |= SWEEP_ROWS
-                    turn.categories = add_set(
-                        self.category_sets, &sets[categories[node]], n_categories[feature[node]], not missing_left[node]
-                    )
+                    turn.categories = add_set(self.category_sets, &sets[set_starts[split]], size, missing_left[split])
                 self.turns.push_back(turn)
         self.first_turn.push_back(self.turns.size())
 
@@ -106,7 +102,7 @@ cdef class Sweeper:
             n_trees = TREES_AT_ONCE if self.n_values == 1 and tree + (TREES_AT_ONCE - 1) * step < stop else 1
             for t in range(n_trees):
                 self.sweep(tree, codes, count, leaves[t])
-                values[t] = &self.leaf_values[(self.first_turn[tree] + tree) * self.n_values]
+                values[t] = &self.leaf_values[self.first_turn[tree] + tree, 0]
                 tree += step
             if n_trees == TREES_AT_ONCE:
                 add_leaves(values, &leaves[0][0], TREES_AT_ONCE, 1, count, scores)
@@ -122,24 +118,24 @@ cdef class Sweeper:
             )
 
 
-cdef void number_leaves(const int32_t* feature, const int32_t* left, Py_ssize_t n_nodes, int* leftmost) noexcept:
-    """The number of the leftmost leaf below each node. Children come after their parents."""
-    cdef int[2 * MOST_LEAVES] n_leaves
+cdef number_leaves(store):
+    """For each node, the number in its tree of the leftmost leaf below it."""
+    cdef const Py_ssize_t[::1] left = store.left
+    cdef const double[::1] n_leaves = store.totals(np.ones(len(store.cover)))
+    cdef Py_ssize_t[::1] leftmost = np.zeros(left.shape[0], np.intp)
     cdef Py_ssize_t node
-    for node in reversed(range(n_nodes)):
-        n_leaves[node] = 1 if feature[node] < 0 else n_leaves[left[node]] + n_leaves[left[node] + 1]
-    leftmost[0] = 0
-    for node in range(n_nodes):
-        if feature[node] >= 0:
+    for node in range(left.shape[0]):
+        if left[node] >= 0:
             leftmost[left[node]] = leftmost[node]
-            leftmost[left[node] + 1] = leftmost[node] + n_leaves[left[node]]
+            leftmost[left[node] + 1] = leftmost[node] + <Py_ssize_t>n_leaves[left[node]]
+    return leftmost
 
 
-cdef int32_t add_set(vector[uint8_t]& sets, const uint8_t* members, Py_ssize_t size, bint has_missing) except -1:
+cdef int32_t add_set(vector[uint8_t]& sets, const uint8_t* members, Py_ssize_t size, bint missing_left) except -1:
     cdef Py_ssize_t start = sets.size()
     sets.insert(sets.end(), members, members + bitset_bytes(size))
     sets.resize(start + SET_BYTES)
-    put_bit(&sets[start], HIGHEST_CODE, has_missing)
+    put_bit(&sets[start], HIGHEST_CODE, not missing_left)
     return start
 
 
@@ -147,6 +143,8 @@ cdef inline void sweep_tile(
     const Turn* turns, Py_ssize_t n_turns, const uint8_t* sets, const int8_t* codes, int8_t* leaves
 ) noexcept nogil:
     cdef Bytes[TILE_VECTORS] at
+    cdef int8_t[TILE_ROWS] memberships
+    cdef const int8_t* tested
     cdef Bytes code, right_leaf
     cdef Py_ssize_t index, v
     cdef Turn turn
@@ -154,17 +152,24 @@ cdef inline void sweep_tile(
         at[v] = Vec[int8_t].all(0)
     for index in range(n_turns):
         turn = turns[index]
-        right_leaf = Vec[int8_t].all(turn.right_leaf)
-        if turn.categories < 0:
-            for v in range(TILE_VECTORS):
-                code = Vec[int8_t].load(codes + turn.codes + v * VECTOR_BYTES)
-                at[v] = right_leaf.where((at[v] == turn.leaf) & (code > turn.cut), at[v])
-        else:
-            for v in range(TILE_VECTORS):
-                code = Vec[int8_t].load(codes + turn.codes + v * VECTOR_BYTES)
-                at[v] = right_leaf.where((at[v] == turn.leaf) & is_member(code, sets + turn.categories), at[v])
+        tested, right_leaf = codes + turn.codes, Vec[int8_t].all(turn.right_leaf)
+        if turn.categories >= 0:
+            test_categories(tested, sets + turn.categories, memberships)
+            tested = memberships
+        for v in range(TILE_VECTORS):
+            code = Vec[int8_t].load(tested + v * VECTOR_BYTES)
+            at[v] = right_leaf.where((at[v] == turn.leaf) & (code > turn.cut), at[v])
     for v in range(TILE_VECTORS):
         at[v].store(leaves + v * VECTOR_BYTES)
+
+
+cdef inline void test_categories(const int8_t* codes, const uint8_t* members, int8_t* out) noexcept nogil:
+    """The highest code for members and the lowest for the rest, which any cut tells apart."""
+    cdef Bytes code, highest = Vec[int8_t].all(HIGHEST_CODE - SIGN), lowest = Vec[int8_t].all(-SIGN)
+    cdef Py_ssize_t v
+    for v in range(TILE_VECTORS):
+        code = Vec[int8_t].load(codes + v * VECTOR_BYTES)
+        highest.where(is_member(code, members), lowest).store(out + v * VECTOR_BYTES)
 
 
 cdef inline void add_leaves(

@@ -14,7 +14,7 @@ cdef union Test:
 
 cdef struct Fork:
     Test test
-    uint32_t left
+    uint32_t next   # the fork of its first child that is not a leaf
     uint32_t flags  # the feature's position among those in use, above the bits of Flag
 
 
@@ -27,9 +27,8 @@ cdef struct Block:
 
 @cython.final
 cdef class Walker:
-    cdef vector[Fork] forks
+    cdef vector[Fork] forks  # one for each split
     cdef const int64_t[::1] roots
     cdef const uint8_t[::1] category_sets
-    cdef bint has_categories
 
-    cdef void find_leaves(self, Block block, Py_ssize_t first_tree, Py_ssize_t n_trees, uint32_t* at) noexcept nogil
+    cdef void find_leaves(self, Block block, Py_ssize_t first_tree, Py_ssize_t n_trees, uint32_t* leaves) noexcept nogil

@@ -110,16 +110,18 @@ def _interpret(codes: np.ndarray, levels: list[Any], name: str) -> Column:
             f"Column {name} mixes {found}. Replace any marks for missing values by NaN, "
             "or convert the whole column to one type."
         )
-    kind = next(iter(examples), "empty")
+    kind: Kind = next(iter(examples), "empty")
     if kind == "text":
-        return Column(kind, codes, [level.decode("latin-1") if isinstance(level, bytes) else str(level) for level in levels])
+        return Column(
+            kind, codes, [level.decode("latin-1") if isinstance(level, bytes) else str(level) for level in levels]
+        )
     return Column(kind, np.array([*map(_as_number, levels), np.nan])[codes])
 
 
 def _kind_of(value: Any, name: str) -> Kind:
     if isinstance(value, str | bytes):
         return "text"
-    if isinstance(value, dt.date | np.datetime64):
+    if isinstance(value, dt.date | np.datetime64) or hasattr(value, "start_time"):  # the last is a pandas period
         return "date"
     if isinstance(value, dt.timedelta | dt.time | np.timedelta64):
         return "duration"
@@ -132,6 +134,7 @@ def _kind_of(value: Any, name: str) -> Kind:
 
 
 def _as_number(value: Any) -> float:
+    value = getattr(value, "start_time", value)
     if isinstance(value, np.datetime64 | np.timedelta64):
         return _seconds(np.array([value]))[0]
     if isinstance(value, dt.datetime):

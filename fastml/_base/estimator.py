@@ -30,10 +30,10 @@ class Estimator(BaseEstimator):
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
     def __getstate__(self) -> dict[str, Any]:
-        return state.save(vars(self))
+        return state.save(self.__dict__)
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        vars(self).update(state.restore(saved))
+        self.__dict__.update(state.restore(saved))
 
     def _check_parameters(self) -> None:
         check_parameters(self)
@@ -51,14 +51,14 @@ def fits(method: Callable[Concatenate[Model, Arguments], Result]) -> Callable[Co
     @wraps(method)
     def all_or_nothing(self: Model, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         self._check_parameters()
-        before = dict(vars(self))
+        before = dict(self.__dict__)
         try:
             if not getattr(self, "warm_start", False):
                 _forget_fit(self)
             return method(self, *args, **kwargs)
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__.clear()
+            self.__dict__.update(before)
             raise
 
     return all_or_nothing

@@ -19,9 +19,13 @@ def record_columns(model: Any, n_columns: int, names: list[Any] | None) -> None:
 def check_columns(model: Any, n_columns: int, names: list[Any] | None) -> None:
     title, fitted = type(model).__name__, model._column_names
     if fitted is not None and names is not None and fitted != (given := [str(name) for name in names]):
-        raise ValueError(f"The feature names should match those that were passed during fit.\n{_difference(fitted, given)}")
+        raise ValueError(
+            f"The feature names should match those that were passed during fit.\n{_difference(fitted, given)}"
+        )
     if n_columns != model.n_features_in_:
-        raise ValueError(f"X has {n_columns} features, but {title} is expecting {model.n_features_in_} features as input.")
+        raise ValueError(
+            f"X has {n_columns} features, but {title} is expecting {model.n_features_in_} features as input."
+        )
     if names is None and hasattr(model, "feature_names_in_"):
         warnings.warn(f"X does not have valid feature names, but {title} was fitted with feature names", stacklevel=4)
     elif fitted is None and names is not None and isinstance(names[0], str):

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from functools import cache
 from numbers import Integral, Real
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -53,8 +52,8 @@ _SCALAR_NAMES = {int: "an integer", float: "a number", bool: "True or False", st
 
 
 def check_parameters(estimator: Any) -> None:
-    for name, hint in _hints(type(estimator)).items():
-        check_value(name, getattr(estimator, name), hint)
+    for parameter in fields(estimator):
+        check_value(parameter.name, getattr(estimator, parameter.name), parameter.type)
 
 
 def check_value(name: str, value: object, hint: Any) -> None:
@@ -71,11 +70,6 @@ def draw_seed(random_state: RandomState) -> int:
         return int(np.random.SeedSequence(int(random_state)).generate_state(1, np.uint64)[0]) >> 1
     source = random_state if isinstance(random_state, np.random.RandomState) else np.random
     return int(source.randint(2**63, dtype=np.int64))
-
-
-@cache
-def _hints(cls: Any) -> dict[str, Any]:
-    return {field.name: field.type for field in fields(cls)}
 
 
 def _matches(value: Any, hint: Any) -> bool:

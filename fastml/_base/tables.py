@@ -31,7 +31,9 @@ class RawTable:
     def column(self, index: int) -> Column:
         if isinstance(self.data, list):
             return self.data[index]
-        return Column("number", self.data[:, [index]].toarray()[:, 0] if sparse.issparse(self.data) else self.data[:, index])
+        return Column(
+            "number", self.data[:, [index]].toarray()[:, 0] if sparse.issparse(self.data) else self.data[:, index]
+        )
 
 
 def read_table(X: Any) -> RawTable:

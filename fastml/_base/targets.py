@@ -48,7 +48,9 @@ def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
 def read_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -> np.ndarray | None:
     if sample_weight is None:
         return None
-    weights = read_numbers(np.full(n_rows, sample_weight) if np.isscalar(sample_weight) else sample_weight, name, n_rows)
+    weights = read_numbers(
+        np.full(n_rows, sample_weight) if np.isscalar(sample_weight) else sample_weight, name, n_rows
+    )
     if weights.min() < 0:
         raise ValueError(f"{name} cannot be negative, but row {weights.argmin()} has {weights.min()}.")
     if not weights.any():

@@ -1,6 +1,7 @@
 """The compiled kernels. Importing this package picks the instruction set that they run on."""
 
 import os
+from glob import glob
 
 try:
     from fastml._native.common.cpu import supported_levels
@@ -10,7 +11,7 @@ except ModuleNotFoundError as error:
         "or `pip install .` and start Python from another folder."
     ) from error
 
-levels = [name for name in supported_levels() if os.path.isdir(os.path.join(__path__[0], name))]
+levels = [name for name in supported_levels() if glob(f"{name}/*/*.so", root_dir=__path__[0])]
 level = os.environ.get("FASTML_SIMD") or levels[-1]
 if level not in levels:
     raise ImportError(f"FASTML_SIMD={level!r} is not available with this CPU and build. Choose from {levels}.")

@@ -5,11 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastml._base.progress import Advance
+from fastml._native.common.team import Team
+from fastml._native.trees.binned import BinnedTable
 from fastml._native.trees.grower import Grower
 from fastml._native.trees.losses import padded
+from fastml._native.trees.recorder import Recorder
 from fastml.ensemble._monitor import Monitor
 from fastml.ensemble._objectives import Goals
 from fastml.tree._store import TreeStore
+
+_SIDE_BY_SIDE_CELLS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -35,22 +40,22 @@ class GrowthRules:
     monotone_directions: np.ndarray
 
 
-@dataclass(frozen=True)
 class Booster:
-    grower: Grower
-    goals: Goals
-    base: np.ndarray
-    n_categories: np.ndarray
+    def __init__(self, table: BinnedTable, rules: GrowthRules, goals: Goals, base: np.ndarray, team: Team) -> None:
+        self.table, self.goals, self.base, self.team = table, goals, base, team
+        # On a small table threads spend more time meeting than summing, so they each grow a tree of their own.
+        self.side_by_side = len(base) >= team.size > 1 and table.n_rows * table.cost <= _SIDE_BY_SIDE_CELLS
+        teams = [Team(1) for _ in range(team.size)] if self.side_by_side else [team]
+        self.idle_growers = [Grower(table, rules, own_team) for own_team in teams]
+        self.recorder = Recorder(1)
 
     def run(self, start: np.ndarray, n_rounds: int, seed: int, monitor: Monitor | None, advance: Advance) -> TreeStore:
-        """Each round adds a tree for each output. `start` holds the training rows' scores, a column for each output."""
+        """`start` holds the training rows' scores, a column for each output."""
         scores = padded(start.T)
         random = np.random.default_rng(seed)
         watched_rounds = []
         for _ in range(n_rounds):
-            first_seed = int(random.integers(2**63))
-            for output, goal in enumerate(self.goals(scores)):
-                self.grower.add_tree(goal.gradients, goal.magnitude, first_seed + output, scores[output], goal.quantiles)
+            self._add_round(scores, int(random.integers(2**63)))
             if monitor is None:
                 advance()
                 continue
@@ -61,5 +66,18 @@ class Booster:
                 break
         return TreeStore.join(watched_rounds or [self._new_trees()])
 
+    def _add_round(self, scores: np.ndarray, seed: int) -> None:
+        """One tree for each output."""
+        goals = self.goals(scores)
+
+        def grow(output: int) -> Recorder:
+            grower, tree = self.idle_growers.pop(), Recorder(1)
+            grower.add_tree(goals[output], seed + output, scores[output], tree)
+            self.idle_growers.append(grower)
+            return tree
+
+        for tree in (self.team.map if self.side_by_side else map)(grow, range(len(goals))):
+            self.recorder.absorb(tree)
+
     def _new_trees(self) -> TreeStore:
-        return TreeStore.take_from(self.grower.recorder, self.base, self.n_categories)
+        return TreeStore.take_from(self.recorder, self.base, self.table.n_categories)

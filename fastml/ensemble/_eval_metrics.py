@@ -17,7 +17,7 @@ _TINY = 1e-16
 
 @dataclass(frozen=True)
 class Metric:
-    """y is a column of class numbers, or has a column for each target; predictions have one for each class or output."""
+    """y has a column of class numbers, or one for each target. Predictions have one for each class or output."""
 
     name: str
     measure: Measure
@@ -34,6 +34,10 @@ def _log_loss(y: np.ndarray, probabilities: np.ndarray, weights: Weights) -> flo
 
 def _cross_entropy(y: np.ndarray, p: np.ndarray, weights: Weights) -> float:
     return _mean(-xlogy(y, np.maximum(p, _TINY)) - xlogy(1 - y, np.maximum(1 - p, _TINY)), weights)
+
+
+def _error(y: np.ndarray, probabilities: np.ndarray, weights: Weights) -> float:
+    return _mean(probabilities.argmax(axis=1) != y[:, 0], weights)
 
 
 def _error_above(threshold: float, y: np.ndarray, probabilities: np.ndarray, weights: Weights) -> float:
@@ -69,12 +73,11 @@ def _ranking_area(
 
 
 def _class_metrics() -> dict[str, Measure]:
-    errors: Measure = lambda y, p, w: _mean(p.argmax(axis=1) != y[:, 0], w)  # noqa: E731
     return {
         "logloss": _log_loss,
         "mlogloss": _log_loss,
-        "error": errors,
-        "merror": errors,
+        "error": _error,
+        "merror": _error,
         "auc": partial(_ranking_area, _roc_area),
         "aucpr": partial(_ranking_area, _average_precision),
     }
@@ -85,7 +88,7 @@ def _value_metrics(objective: Objective) -> dict[str, Measure]:
     quantile = objective.parameters if isinstance(objective, Quantile) else 0.5
     return {
         "rmse": lambda y, p, w: _mean((p - y) ** 2, w) ** 0.5,
-        "rmsle": lambda y, p, w: _mean((np.log1p(np.maximum(p, _TINY - 1 + 1e-6)) - np.log1p(y)) ** 2, w) ** 0.5,
+        "rmsle": lambda y, p, w: _mean((np.log1p(np.maximum(p, 1e-6 - 1)) - np.log1p(y)) ** 2, w) ** 0.5,
         "mae": lambda y, p, w: _mean(np.abs(p - y), w),
         "mape": lambda y, p, w: _mean(np.abs(p - y) / np.maximum(np.abs(y), _TINY), w),
         "mphe": lambda y, p, w: _mean(slope * (np.hypot(p - y, slope) - slope), w),

@@ -20,9 +20,11 @@ _SMALLEST_MEAN = 1e-16
 class TreeGoal(NamedTuple):
     """What one tree is fitted to."""
 
-    gradients: np.ndarray
-    magnitude: tuple[float, float]
-    quantiles: LeafQuantiles | None = None
+    gradients: np.ndarray  # (gradient, hessian) for each row
+    absolute_gradient: float  # these three are sums over the rows
+    hessian: float
+    squared_gradient: float
+    quantiles: LeafQuantiles | None = None  # gives the leaves their values, in place of Newton's step
 
 
 # From the current scores (a padded row for each output) to a goal for each output.
@@ -57,9 +59,9 @@ class Objective:
 
         def at(scores: np.ndarray) -> list[TreeGoal]:
             magnitudes = gradients.update(scores)
-            if not sum(map(sum, magnitudes)) < _LARGEST_MAGNITUDE:
+            if not sum(g + h for g, h, _ in magnitudes) < _LARGEST_MAGNITUDE:
                 raise ValueError("The gradients overflow. Scale down y or the weights, or lower learning_rate.")
-            return [TreeGoal(pairs, (g, h)) for pairs, (g, h) in zip(outputs, magnitudes, strict=True)]
+            return [TreeGoal(pairs, g, h, g2) for pairs, (g, h, g2) in zip(outputs, magnitudes, strict=True)]
 
         return at
 
@@ -73,7 +75,9 @@ class Quantile(Objective):
     def goals(self, targets: np.ndarray, weights: np.ndarray | None, team: Team) -> Goals:
         slopes = super().goals(targets, weights, team)
         refits = [LeafQuantiles(target, weights, quantile, team) for target, quantile in self._outputs(targets)]
-        return lambda scores: [goal._replace(quantiles=refit) for goal, refit in zip(slopes(scores), refits, strict=True)]
+        return lambda scores: [
+            goal._replace(quantiles=refit) for goal, refit in zip(slopes(scores), refits, strict=True)
+        ]
 
     def _outputs(self, targets: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
         return ((targets[k % len(targets)], quantile) for k, quantile in enumerate(self.parameters))
@@ -103,9 +107,9 @@ class PseudoHuber(Objective):
 
         def at(scores: np.ndarray) -> list[TreeGoal]:
             goals = newton(scores)
-            if all(goal.magnitude[1] >= least for goal in goals):
+            if all(goal.hessian >= least for goal in goals):
                 return goals
-            return [goal if goal.magnitude[1] >= least else flat for goal, flat in zip(goals, absolute(scores), strict=True)]
+            return [goal if goal.hessian >= least else flat for goal, flat in zip(goals, absolute(scores), strict=True)]
 
         return at
 

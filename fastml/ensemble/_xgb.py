@@ -74,7 +74,9 @@ class XGBClassifier(ClassifierMixin, _XGBModel):
         examples = Examples(X, labels, weights, read_offsets(base_margin, X.shape[0])).without_weightless()
         self.classes_, labels = drop_absent_classes(classes, examples.y)
         if len(self.classes_) < 2:
-            raise ValueError(f"y has only one class with any weight, {self.classes_.tolist()[0]!r}. It needs two or more.")
+            raise ValueError(
+                f"y has only one class with any weight, {self.classes_.tolist()[0]!r}. It needs two or more."
+            )
         return replace(examples, y=labels)
 
     def _eval_target(self, y: Any, n_rows: int) -> np.ndarray:

@@ -14,10 +14,9 @@ from fastml._base.targets import read_numbers, read_weights
 from fastml._base.threads import team_for
 from fastml._native.common.team import Team
 from fastml._native.trees.binned import BinnedTable
-from fastml._native.trees.grower import Grower
 from fastml._native.trees.predictor import Link, apply_link_to
 from fastml.ensemble._boosting import Booster
-from fastml.ensemble._eval_metrics import choose_metrics
+from fastml.ensemble._eval_metrics import Metric, choose_metrics
 from fastml.ensemble._monitor import Monitor, WatchedSet
 from fastml.ensemble._objectives import Logistic, Objective, Poisson
 from fastml.ensemble._xgb_parameters import _XGBParameters
@@ -64,7 +63,9 @@ class _XGBModel(_XGBParameters):
         self._learn_columns(examples, most_categories(settings.max_bin), settings.missing)
         if self._schema.categories and not settings.enable_categorical:
             column = label_column(table.names, next(iter(self._schema.categories)))
-            raise ValueError(f"Column {column} holds categories. Set enable_categorical=True, or convert it to numbers.")
+            raise ValueError(
+                f"Column {column} holds categories. Set enable_categorical=True, or convert it to numbers."
+            )
 
         seed = draw_seed(0 if self.random_state is None else self.random_state)
         held_out = self._eval_examples(eval_set, sample_weight_eval_set, base_margin_eval_set)
@@ -72,7 +73,8 @@ class _XGBModel(_XGBParameters):
             examples, *held_out = examples.hold_out(settings.validation_fraction, seed, stratify=is_classifier(self))
         team = team_for(self.n_jobs, table.shape[0] * table.shape[1])
         booster = self._booster(settings, examples, objective, team)
-        monitor = self._monitor(held_out, objective, team) if held_out else None
+        metrics = choose_metrics(self.eval_metric, objective, len(getattr(self, "classes_", ())))
+        monitor = self._monitor(held_out, metrics, len(booster.base), team) if held_out else None
         start = _read_margin(examples.offsets, len(booster.base))
         if start is None:
             start = np.broadcast_to(booster.base, (len(examples.y), len(booster.base)))
@@ -118,7 +120,8 @@ class _XGBModel(_XGBParameters):
         trees = self._fitted_trees()
         self._check_parameters()
         kind = self._settings().importance_type
-        importances = trees.sum_by_feature(None if kind == "weight" else getattr(trees, kind.removeprefix("total_")))
+        amounts = trees.totals(trees.cover)[trees.feature >= 0] if kind.endswith("cover") else trees.gain
+        importances = trees.sum_by_feature(None if kind == "weight" else amounts)
         if kind in ("gain", "cover"):
             importances /= np.maximum(trees.sum_by_feature(), 1)
         return importances / (importances.sum() or 1)
@@ -158,12 +161,12 @@ class _XGBModel(_XGBParameters):
         objective.check_targets(targets)
         weights = _favour_positives(settings.scale_pos_weight, examples, objective)
         base = objective.best_constant(targets, weights) if self.base_score is None else self._given_base(objective)
-        grower = Grower(BinnedTable(table, bins, team), rules, team)
-        return Booster(grower, objective.goals(targets, weights, team), base, n_categories)
+        return Booster(BinnedTable(table, bins, team), rules, objective.goals(targets, weights, team), base, team)
 
     def _given_base(self, objective: Objective) -> np.ndarray:
         n_outputs = len(objective.parameters)
-        given = read_numbers(np.ravel(self.base_score), "base_score", np.size(self.base_score))
+        given = np.asarray(self.base_score).ravel()
+        given = read_numbers(given, "base_score", len(given))
         if len(given) not in (1, n_outputs):
             raise InvalidParameterError(f"base_score must be one number, or one for each of {n_outputs} outputs.")
         if isinstance(objective, Logistic | Poisson) and given.min() <= 0:
@@ -172,13 +175,11 @@ class _XGBModel(_XGBParameters):
             raise InvalidParameterError(f"base_score is a probability, so it must be below 1. Got {self.base_score!r}.")
         return objective.to_scores(np.resize(given, n_outputs))
 
-    def _monitor(self, held_out: list[Examples], objective: Objective, team: Team) -> Monitor:
-        n_outputs = len(objective.parameters)
+    def _monitor(self, held_out: list[Examples], metrics: list[Metric], n_outputs: int, team: Team) -> Monitor:
         sets = [WatchedSet(rows, self._encode(rows.X), _read_margin(rows.offsets, n_outputs)) for rows in held_out]
         for watched in sets:
             watched.table.read_all()
             self._check_finite(watched.table)
-        metrics = choose_metrics(self.eval_metric, objective, len(getattr(self, "classes_", ())))
         return Monitor(sets, metrics, self._scores_to_predictions, self.early_stopping_rounds or 0, team)
 
     def _scores_to_predictions(self, scores: np.ndarray) -> np.ndarray:
@@ -206,7 +207,9 @@ class _XGBModel(_XGBParameters):
             first, stop = int(bounds[0]), int(bounds[1]) or self._default_trees // per_round
             if 0 <= first <= stop <= n_rounds:
                 return first * per_round, stop * per_round
-        raise ValueError(f"iteration_range must be (first, stop) within the {n_rounds} rounds. Got {iteration_range!r}.")
+        raise ValueError(
+            f"iteration_range must be (first, stop) within the {n_rounds} rounds. Got {iteration_range!r}."
+        )
 
     def _predict(
         self, X: Any, raw: bool, validate_features: bool, base_margin: Any, iteration_range: IterationRange
@@ -241,6 +244,8 @@ def _favour_positives(factor: float, examples: Examples, objective: Objective) -
 def _refuse_unsupported(xgb_model: object, feature_weights: object, verbose: object) -> None:
     check_value("verbose", verbose, Verbose | None)
     if xgb_model is not None:
-        raise ValueError("xgb_model is not supported. Pass that model's raw scores (output_margin=True) as base_margin.")
+        raise ValueError(
+            "xgb_model is not supported. Pass that model's raw scores (output_margin=True) as base_margin."
+        )
     if feature_weights is not None:
         raise ValueError("feature_weights is not supported. Columns are drawn evenly; drop the unwanted ones.")

@@ -56,8 +56,9 @@ PARAMETERS_DOC = """
     monotone_constraints
         1, 0 or -1 for each column, or a dict by column name.
     cat_smooth, max_cat_to_onehot, max_cat_threshold
-        How far a split distrusts rare categories, in units of hessian. Columns with fewer than `max_cat_to_onehot`
-        categories split off one at a time, and the others at most `max_cat_threshold`.
+        Categories are ranked by G/(H + cat_smooth), and a split among more than eight must also beat the gain that
+        noise would give it; 0 turns off both. Columns with fewer than `max_cat_to_onehot` categories split off one
+        at a time, and the others at most `max_cat_threshold`.
     missing
         A value that means missing, as NaN always does.
     eval_metric, early_stopping_rounds, validation_fraction
@@ -148,7 +149,9 @@ class _XGBParameters(TreeModel):
 def _read_directions(constraints: Any, names: list[str] | None, n_categories: np.ndarray) -> np.ndarray:
     labels = names or [str(index) for index in range(len(n_categories))]
     if isinstance(constraints, str):  # XGBoost's "(1,0,-1)"
-        constraints = [{"1": 1, "0": 0, "-1": -1}.get(part.strip(), part) for part in constraints.strip("()[], ").split(",")]
+        constraints = [
+            {"1": 1, "0": 0, "-1": -1}.get(part.strip(), part) for part in constraints.strip("()[], ").split(",")
+        ]
     elif constraints is None or isinstance(constraints, dict):
         by_label = {str(key): direction for key, direction in (constraints or {}).items()}
         if strangers := sorted(set(by_label) - set(labels)):
@@ -160,5 +163,7 @@ def _read_directions(constraints: Any, names: list[str] | None, n_categories: np
         )
     directions = np.array(constraints, np.int8)
     if unordered := [labels[index] for index in np.flatnonzero(directions * n_categories)]:
-        raise InvalidParameterError(f"monotone_constraints cannot apply to {unordered}, whose categories have no order.")
+        raise InvalidParameterError(
+            f"monotone_constraints cannot apply to {unordered}, whose categories have no order."
+        )
     return directions

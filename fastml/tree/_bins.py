@@ -20,7 +20,7 @@ class Bins:
     starts: np.ndarray
     n_bins: np.ndarray
     has_missing: np.ndarray
-    categorical: np.ndarray
+    n_categories: np.ndarray
 
 
 def most_categories(max_bins: int) -> int:
@@ -33,7 +33,7 @@ def find_bins(table: Table, n_categories: np.ndarray, weights: np.ndarray | None
     survey = Survey(table, max_bins, team)
     limits = max_bins - (survey.has_missing & (max_bins == BYTE_CODES))
     categorical = n_categories > 0
-    crowded = np.flatnonzero((survey.n_values > limits) & ~categorical)
+    crowded = np.flatnonzero((survey.n_values > limits) & ~categorical).tolist()
     sample = _Sample(table, weights, max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS_PER_BIN * max_bins))
     quantiles = team.map(lambda column: quantile_cuts(*sample.sorted_column(column), limits[column]), crowded)
     replaced = dict(zip(crowded, quantiles, strict=True))
@@ -46,7 +46,7 @@ def find_bins(table: Table, n_categories: np.ndarray, weights: np.ndarray | None
     cuts = survey.cuts.take(surveyed, mode="clip")
     for column, column_cuts in replaced.items():
         cuts[starts[column] : starts[column + 1]] = column_cuts
-    return Bins(cuts, starts, n_cuts + 1, survey.has_missing, categorical)
+    return Bins(cuts, starts, n_cuts + 1, survey.has_missing, n_categories)
 
 
 class _Sample:

@@ -60,8 +60,12 @@ class TreeModel(Estimator):
         steps = table.n_rows * (n_trees + table.n_columns)
         return None if steps <= _INSTANT_STEPS else team_for(getattr(self, "n_jobs", None), steps)
 
-    def _sum_leaves(self, table: Table, first: int, stop: int, link: int, offsets: np.ndarray | None = None) -> np.ndarray:
-        sums = self._trees.predictor.predict(table, first, stop, link, offsets, self._prediction_team(table, stop - first))
+    def _sum_leaves(
+        self, table: Table, first: int, stop: int, link: int, offsets: np.ndarray | None = None
+    ) -> np.ndarray:
+        sums = self._trees.predictor.predict(
+            table, first, stop, link, offsets, self._prediction_team(table, stop - first)
+        )
         if table.infinite_column >= 0:
             self._check_finite(table)
         return sums

@@ -2,31 +2,49 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from fastml._base.state import Part
 from fastml._native.trees.predictor import Predictor
 from fastml._native.trees.recorder import Recorder
+from fastml._native.trees.shapes import sum_upwards
 
-_NODE_FIELDS = ("feature", "threshold", "left", "missing_left", "categories", "value", "gain", "cover")
+_DTYPES = {
+    "roots": np.int64,
+    "feature": np.int32,
+    "threshold": np.float64,
+    "missing_left": np.bool_,
+    "category_sets": np.uint8,
+    "gain": np.float64,
+    "value_row": np.int32,
+    "cover": np.float64,
+    "value": np.float64,
+    "base": np.float64,
+    "n_categories": np.int64,
+}
 
 
 @dataclass(frozen=True, eq=False)
 class TreeStore(Part, saved_name="trees"):
-    """Tree t has the nodes roots[t]:roots[t + 1]. A prediction is `base` plus the values of the leaves reached."""
+    """Binary trees. A prediction is `base` plus the values of the leaves that a row reaches.
 
-    roots: np.ndarray
-    feature: np.ndarray  # -1 in a leaf
-    threshold: np.ndarray  # values up to it go left
-    left: np.ndarray  # numbered within the tree, and after its parent; the right child is left + 1
+    Each tree's nodes are in breadth-first order, so its k-th split has the children 2k + 1 and 2k + 2.
+    """
+
+    roots: np.ndarray  # tree t has the nodes roots[t]:roots[t + 1]
+    feature: np.ndarray  # for each node; -1 in a leaf
+
+    threshold: np.ndarray  # for each split; numbers up to it go left
     missing_left: np.ndarray
-    categories: np.ndarray  # where the node's set of right-going codes starts in category_sets, or -1
-    category_sets: np.ndarray  # a bit for each code
-    value: np.ndarray  # a row for each node
+    category_sets: np.ndarray  # for each split on categories, whole bytes with a bit for each code that goes right
     gain: np.ndarray
-    cover: np.ndarray  # the weight, or hessian, of the node's training rows
+
+    value_row: np.ndarray  # for each leaf, its row of `value`
+    cover: np.ndarray  # the weight, or hessian, of its training rows
+    value: np.ndarray
+
     base: np.ndarray
     n_categories: np.ndarray  # the number of codes in each column; zero where it holds numbers
 
@@ -37,19 +55,22 @@ class TreeStore(Part, saved_name="trees"):
     @classmethod
     def join(cls, stores: list[Self]) -> Self:
         """The trees of all the stores, in order, on the first one's base."""
+        first = stores[0]
         if len(stores) == 1:
-            return stores[0]
-        joined = {name: np.concatenate([getattr(store, name) for store in stores]) for name in _NODE_FIELDS}
-        set_starts = np.cumsum([0] + [len(store.category_sets) for store in stores[:-1]])
-        shifts = np.repeat(set_starts, [len(store.feature) for store in stores])
-        joined["categories"] += np.where(joined["categories"] < 0, 0, shifts)
-        return cls(
-            **joined,
-            roots=np.cumsum(np.concatenate([[0], *(np.diff(store.roots) for store in stores)])),
-            category_sets=np.concatenate([store.category_sets for store in stores]),
-            base=stores[0].base,
-            n_categories=stores[0].n_categories,
-        )
+            return first
+        own = set(_DTYPES) - {"roots", "base", "n_categories"}
+        joined = {name: np.concatenate([getattr(store, name) for store in stores]) for name in own}
+        value_starts = np.cumsum([0] + [len(store.value) for store in stores[:-1]], dtype=np.int32)
+        joined["value_row"] += np.repeat(value_starts, [len(store.value_row) for store in stores])
+        roots = np.cumsum(np.concatenate([[0], *(np.diff(store.roots) for store in stores)]))
+        return cls(**joined, roots=roots, base=first.base, n_categories=first.n_categories)
+
+    @classmethod
+    def from_saved_fields(cls, saved: dict[str, Any]) -> Self:
+        store = cls(**{name: np.ascontiguousarray(array, _DTYPES[name]) for name, array in saved.items()})
+        if not store._is_sound():
+            raise ValueError("The saved trees are damaged: their arrays do not agree with each other.")
+        return store
 
     @cached_property
     def n_trees(self) -> int:
@@ -59,6 +80,47 @@ class TreeStore(Part, saved_name="trees"):
     def predictor(self) -> Predictor:
         return Predictor(self)
 
-    def sum_by_feature(self, amounts: np.ndarray | None = None) -> np.ndarray:
-        """The total of a per-node amount over each feature's splits; by default, their number."""
-        return np.bincount(self.feature + 1, amounts, len(self.n_categories) + 1)[1:].astype(np.float64)
+    @property
+    def split_feature(self) -> np.ndarray:
+        return self.feature[self.feature >= 0]
+
+    @property
+    def set_starts(self) -> np.ndarray:
+        """Split k's categories are category_sets[set_starts[k]:set_starts[k + 1]]."""
+        return np.cumsum(np.concatenate([[0], ((self.n_categories + 7) // 8)[self.split_feature]]))
+
+    @property
+    def left(self) -> np.ndarray:
+        """For each node that is a split, its left child, numbered over the whole store."""
+        tree = np.repeat(np.arange(self.n_trees), np.diff(self.roots))
+        return np.where(self.feature >= 0, 2 * np.cumsum(self.feature >= 0) - 1 + tree, -1)
+
+    def totals(self, of_leaves: np.ndarray) -> np.ndarray:
+        """For each node, the sum of an amount over the leaves below it."""
+        sums = np.zeros((len(self.feature), *of_leaves.shape[1:]))
+        sums[self.feature < 0] = of_leaves
+        sum_upwards(self.left, sums.reshape(len(sums), -1 if len(sums) else 0))
+        return sums
+
+    def sum_by_feature(self, of_splits: np.ndarray | None = None) -> np.ndarray:
+        """The total of an amount over each feature's splits; by default, their number."""
+        return np.bincount(self.split_feature, of_splits, len(self.n_categories)).astype(np.float64)
+
+    def _is_sound(self) -> bool:
+        """Native code follows these arrays without checking them."""
+        nodes, splits = len(self.feature), np.cumsum(np.concatenate([[0], self.feature >= 0]))
+        return bool(
+            self.roots[0] == 0
+            and self.roots[-1] == nodes
+            and (np.diff(self.roots) > 0).all()
+            and (np.diff(self.roots) == 2 * np.diff(splits[self.roots]) + 1).all()
+            and (self.left > np.arange(nodes))[self.feature >= 0].all()
+            and ((self.feature >= -1) & (self.feature < len(self.n_categories))).all()
+            and len(self.threshold) == len(self.missing_left) == splits[-1]
+            and len(self.value_row) == len(self.cover) == nodes - splits[-1]
+            and (self.n_categories >= 0).all()
+            and self.set_starts[-1] == len(self.category_sets)
+            and ((self.value_row >= 0) & (self.value_row < len(self.value))).all()
+            and 0 < self.value.shape[1] <= len(self.base)
+            and len(self.base) % self.value.shape[1] == 0
+        )

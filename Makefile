@@ -1,0 +1,50 @@
+# Every target sets up what it needs in $(VENV). Nothing is installed anywhere else.
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+NATIVE_SOURCES := $(wildcard csrc/*/*)
+LOWER_LEVELS = $(shell $(BIN)/python -c "from fastml._native import levels; print(*levels[:-1])")
+
+.PHONY: demo test lint bench build clean
+.PRECIOUS: $(VENV)/%.installed
+
+demo: build $(VENV)/demo.installed
+	$(BIN)/python examples/demo.py $(if $(DATA),--data "$(DATA)") $(if $(TARGET),--target "$(TARGET)")
+
+test: build $(VENV)/test.installed
+	for level in $(LOWER_LEVELS); do FASTML_SIMD=$$level $(BIN)/python -m pytest -q -m native || exit; done
+	$(BIN)/python -m pytest -q
+
+lint: $(VENV)/lint.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/cython-lint csrc/*/*.pyx csrc/*/*.pxd
+	$(BIN)/mypy
+
+# RACES=boost-tall picks races; DATA=folder gives the real data sets; DOCS=1 updates docs/benchmarks.md.
+bench: build $(VENV)/bench.installed
+	for rival in $$(cat benchmarks/rivals.txt); do $(BIN)/pip install -q $$rival || echo "Racing without $$rival"; done
+	$(BIN)/python -m pytest benchmarks -q -rs --benchmark-quiet \
+		$(if $(RACES),-k "$(RACES)") $(if $(DATA),--data "$(DATA)") $(if $(DOCS),--write-docs)
+
+build: $(VENV)/built
+
+$(VENV)/built: $(VENV)/build.installed setup.py $(NATIVE_SOURCES)
+	$(BIN)/python setup.py -q build_ext --inplace
+	$(BIN)/python -c "import os, site; print(os.getcwd(), file=open(site.getsitepackages()[0] + '/fastml.pth', 'w'))"
+	touch $@
+
+$(VENV)/%.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -c "import tomllib; p = tomllib.load(open('pyproject.toml', 'rb')); \
+		print(*p['project']['dependencies'], *p['dependency-groups']['$*'], sep='\n')" > $(VENV)/$*.txt
+	$(BIN)/pip install -q -r $(VENV)/$*.txt
+	touch $@
+
+$(BIN)/python:
+	@$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'fastml needs Python 3.11+: set PYTHON=...')"
+	$(PYTHON) -m venv $(VENV)
+
+clean:
+	rm -rf build $(VENV)/built
+	find fastml -name '*.so' -delete

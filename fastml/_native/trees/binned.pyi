@@ -1,0 +1,10 @@
+import numpy as np
+
+from fastml._native.common.team import Team
+from fastml._native.trees.table import Table
+
+class BinnedTable:
+    n_rows: int
+    cost: float
+    n_categories: np.ndarray
+    def __init__(self, table: Table, bins: object, team: Team) -> None: ...

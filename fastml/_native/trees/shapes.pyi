@@ -1,0 +1,3 @@
+import numpy as np
+
+def sum_upwards(left: np.ndarray, sums: np.ndarray) -> None: ...

@@ -1,0 +1,35 @@
+"""Finds every public estimator, so that a new one is held to the contract as soon as it is exported."""
+
+from importlib import import_module
+
+import numpy as np
+from sklearn.base import BaseEstimator, is_classifier
+
+import fastml
+
+
+def public_classes():
+    modules = [import_module(f"fastml.{name}") for name in fastml._SUBMODULES]
+    members = [getattr(module, name) for module in modules for name in module.__all__]
+    return [member for member in members if isinstance(member, type) and issubclass(member, BaseEstimator)]
+
+
+def make(cls, **overrides):
+    """A quick, seeded instance. Overrides that the class has no parameter for are left out."""
+    model = cls()
+    wanted = {"n_estimators": 8, "random_state": 0} | overrides
+    return model.set_params(**{name: value for name, value in wanted.items() if name in model.get_params()})
+
+
+def problem(model, n_rows=200, n_columns=5, seed=0):
+    """Small whole numbers, which every dtype holds exactly, and a target that suits the model."""
+    random = np.random.default_rng(seed)
+    X = random.integers(0, 20, (n_rows, n_columns)).astype(float)
+    signal = X[:, 0] - X[:, 1] + random.normal(size=n_rows)
+    return X, np.digitize(signal, [-3, 3]) if is_classifier(model) else signal
+
+
+def output(model, X):
+    """The most detailed thing that the model says about some rows."""
+    method = next(name for name in ("predict_proba", "transform", "predict") if hasattr(model, name))
+    return np.asarray(getattr(model, method)(X))

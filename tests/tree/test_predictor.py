@@ -1,0 +1,68 @@
+"""Both ways through the trees, the walk and the sweep, equal a plain walk in Python."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit, softmax
+
+from fastml._native.trees.predictor import Link, apply_link_to
+from fastml.ensemble import XGBClassifier, XGBRegressor
+from tests.reference import walking
+
+pytestmark = pytest.mark.native
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize(
+    "settings", [{"max_depth": 3}, {"max_depth": 8}, {"max_depth": 14}, {"max_bin": 2000}, {"gamma": 1e9}], ids=str
+)
+def test_predictions_equal_a_plain_walk(rng, settings, n_classes):
+    n = 3000
+    X = np.column_stack([rng.normal(size=(n, 2)), rng.permutation(n) % 250, rng.integers(0, 3, n)])
+    y = (X[:, 2] % 5 + (X[:, 0] > 0) + rng.integers(0, 2, n)).astype(int) % n_classes
+    X[rng.random(X.shape) < 0.05] = np.nan
+    frame = pd.DataFrame(X).astype({2: "category", 3: "category"})
+    model = XGBClassifier(n_estimators=9, min_child_weight=0.1, **settings).fit(frame, y)
+
+    scores = model.predict(frame, output_margin=True).reshape(n, -1)
+    assert_allclose(scores[:100], walking.predict(model._trees, X[:100]), atol=1e-12)
+    assert_array_equal(model.apply(frame)[:100], walking.apply(model._trees, X[:100]))
+    probabilities = model.predict_proba(frame)
+    for size in (1, 2, 7, 47, 48, 257):
+        assert_array_equal(model.predict_proba(frame[-size:]), probabilities[-size:])
+
+
+def test_a_column_that_uses_every_byte_code(rng):
+    X = np.tile(np.append(np.arange(255.0), np.nan), 4).reshape(-1, 1)
+    y = np.tile(rng.normal(size=256), 4)
+    for column in (X, np.nan_to_num(X, nan=255)):
+        model = XGBRegressor(n_estimators=200, reg_lambda=0, learning_rate=1).fit(column, y)
+        assert_allclose(model.predict(column), y, atol=1e-6)
+
+
+def test_a_gap_never_seen_in_training_follows_the_larger_child():
+    X = np.arange(100.0).reshape(-1, 1)
+    for y in (X[:, 0] < 20, X[:, 0] >= 80):
+        assert XGBClassifier().fit(X, y).predict([[np.nan]]) == [False]
+
+
+def test_links_are_accurate_far_into_the_tails():
+    scores = np.linspace(-700, 700, 20_001).reshape(-1, 1)
+    assert_allclose(apply_link_to(scores, Link.EXP), np.exp(scores), rtol=1e-15)
+    assert_allclose(apply_link_to(scores, Link.SIGMOID), expit(scores * [-1, 1]), rtol=2e-15)
+    assert_allclose(
+        apply_link_to(scores * [0, 0.5, 1], Link.SOFTMAX), softmax(scores * [0, 0.5, 1], axis=1), rtol=2e-15
+    )
+
+
+@pytest.mark.parametrize(
+    ("field", "value"), [("feature", -1), ("feature", 99), ("value_row", 10**6), ("n_categories", 9), ("roots", 5)]
+)
+def test_damaged_trees_are_refused_on_loading(rng, field, value):
+    model = XGBRegressor(n_estimators=2).fit(rng.normal(size=(50, 2)), rng.normal(size=50))
+    getattr(model._trees, field)[0] = value
+    with pytest.raises(ValueError, match="damaged"):
+        pickle.loads(pickle.dumps(model))
