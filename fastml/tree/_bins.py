@@ -37,7 +37,7 @@ def find_bins(table: Table, n_categories: np.ndarray, weights: np.ndarray | None
     sample = _Sample(table, weights, max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS_PER_BIN * max_bins))
     quantiles = team.map(lambda column: quantile_cuts(*sample.sorted_column(column), limits[column]), crowded)
     replaced = dict(zip(crowded, quantiles, strict=True))
-    replaced |= {column: np.arange(n_categories[column] - 1) + 0.5 for column in np.flatnonzero(categorical)}
+    replaced |= {column: np.arange(n_categories[column] - 1) + 0.5 for column in np.flatnonzero(categorical).tolist()}
 
     n_cuts = np.maximum(survey.n_values - 1, 0)
     n_cuts[list(replaced)] = [len(cuts) for cuts in replaced.values()]
