@@ -19,7 +19,7 @@ test: build $(VENV)/test.installed
 lint: $(VENV)/lint.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/cython-lint csrc/*/*.pyx csrc/*/*.pxd
+	PATH="$(abspath $(BIN)):$$PATH" cython-lint csrc/*/*.pyx csrc/*/*.pxd
 	$(BIN)/mypy
 
 # RACES=boost-tall picks races; DATA=folder gives the real data sets; DOCS=1 updates docs/benchmarks.md.

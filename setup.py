@@ -26,7 +26,16 @@ LEVELS = {"baseline": []} | ({"avx2": AVX2, "avx512": AVX512} if platform.machin
 OPENMP_COMPILE, OPENMP_LINK = (
     (["-Xpreprocessor", "-fopenmp"], ["-lomp"]) if sys.platform == "darwin" else (["-fopenmp"],) * 2
 )
-COMPILE = ["-std=c++17", "-O3", "-g0", "-fno-math-errno", "-fno-wrapv", "-Wno-psabi", *OPENMP_COMPILE]
+COMPILE = [
+    "-std=c++17",
+    "-O3",
+    "-g0",
+    "-fno-math-errno",
+    "-fno-wrapv",
+    "-fno-strict-aliasing",
+    "-Wno-psabi",
+    *OPENMP_COMPILE,
+]
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": False,

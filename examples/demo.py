@@ -3,6 +3,7 @@
 import argparse
 import sys
 import time
+import warnings
 
 import pandas as pd
 from sklearn.datasets import load_digits
@@ -63,6 +64,7 @@ if __name__ == "__main__":
     if arguments.target and not arguments.data:
         parser.error("--target needs --data")
     fastml.show_config()
+    warnings.filterwarnings("ignore", "Column .* not seen at fit")  # as it should be in held-out rows
     try:
         run(*load(arguments.data, arguments.target))
     except (OSError, ValueError) as error:

@@ -279,7 +279,8 @@ def test_a_second_fit_forgets_the_first(cls):
 
 @pytest.mark.native
 @having(lambda model: "n_jobs" in model.get_params())
-def test_any_number_of_threads_gives_the_same_bits(cls):
+def test_any_number_of_threads_gives_the_same_bits(cls, monkeypatch):
+    monkeypatch.setattr("fastml._base.threads._usable_cores", lambda: 5)
     X, y = problem(make(cls), n_rows=20_000, n_columns=8)
     X += np.random.default_rng(0).random(X.shape)
     one, *others = [output(make(cls, n_jobs=n_jobs, n_estimators=4).fit(X, y), X) for n_jobs in (1, 2, 5)]

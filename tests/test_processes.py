@@ -4,6 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
+import joblib
 import pytest
 from threadpoolctl import threadpool_limits
 
@@ -38,10 +39,14 @@ def test_an_unavailable_level_is_refused(run_python):
 
 
 def test_thread_limits():
-    everything = count_threads(None)
-    assert (count_threads(-1), count_threads(-2), count_threads(7)) == (everything, max(1, everything - 1), 7)
+    everything, cores = count_threads(None), joblib.cpu_count()
+    assert (count_threads(-1), count_threads(-2), count_threads(7)) == (
+        everything,
+        max(1, everything - 1),
+        min(7, cores),
+    )
     with threadpool_limits(1):
-        assert (count_threads(None), count_threads(3)) == (1, 3)
+        assert (count_threads(None), count_threads(3)) == (1, min(3, cores))
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="this system has no CPU affinity")

@@ -50,6 +50,8 @@ template <class T> struct Vec {
 
     // This vector in the lanes where the mask holds, and `otherwise` in the rest.
     Vec where(Mask<T> mask, Vec otherwise) const { return {mask.raw ? raw : otherwise.raw}; }
+    // For integers: one more in the lanes where the mask holds.
+    Vec count(Mask<T> mask) const { return {raw - mask.raw}; }
     Vec min(Vec other) const { return {raw < other.raw ? raw : other.raw}; }
     Vec max(Vec other) const { return {raw > other.raw ? raw : other.raw}; }
     Vec clip(T low, T high) const { return max(all(low)).min(all(high)); }
@@ -84,7 +86,7 @@ inline Doubles power_of_two(Doubles shifted) {
 // table[index] in every lane, for a table of 16 bytes.
 inline Bytes lookup(const uint8_t* table, Bytes index) {
 #if defined(__AVX512F__)
-    __m512i copies = _mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i*)table));
+    __m512i copies = _mm512_maskz_broadcast_i32x4(0xFFFF, _mm_loadu_si128((const __m128i*)table));
     return {(Bytes::Raw)_mm512_shuffle_epi8(copies, (__m512i)index.raw)};
 #elif defined(__AVX2__)
     __m256i copies = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i*)table));

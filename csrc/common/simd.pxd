@@ -42,6 +42,7 @@ cdef extern from "simd.h" nogil:
         Mask[T] operator>=(Vec[T])
         Mask[T] operator>=(T)
         Vec[T] where(Mask[T], Vec[T])
+        Vec[T] count(Mask[T])
         Vec[T] min(Vec[T])
         Vec[T] max(Vec[T])
         Vec[T] clip(T, T)

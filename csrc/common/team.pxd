@@ -14,12 +14,14 @@ cdef class Team:
     cdef atomic[long long] busy_nanoseconds
     cdef atomic[int] stopped         # set together with `error`
     cdef object error
+    cdef Team outer
     cdef double next_signal_check
 
     cdef int run(self, Task task, object owner, Py_ssize_t count, double steps=*) except -1 nogil
     cdef void run_in_parallel(self, Task task, object owner, Py_ssize_t count, int threads) noexcept nogil
     cdef void take_tasks(self, Task task, object owner, Py_ssize_t count, int threads, int thread) noexcept nogil
     cdef bint should_stop(self, int thread) noexcept nogil
+    cdef bint is_interrupted(self) noexcept nogil
     cdef void stop(self, error) noexcept
 
 

@@ -4,7 +4,7 @@ cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport parallel, threadid
 from libc.math cimport INFINITY
-from openmp cimport omp_get_max_threads, omp_get_wtime
+from openmp cimport omp_get_max_threads, omp_get_thread_num, omp_get_wtime
 
 
 cdef extern from "<sched.h>" nogil:
@@ -34,10 +34,13 @@ def openmp_thread_limit():
 
 @cython.final
 cdef class Team:
-    """Runs one loop at a time, so each fit or predict call makes a team of its own."""
+    """Runs one loop at a time, so each fit or predict call makes a team of its own.
 
-    def __init__(self, int size):
-        self.size = size
+    A team of one that works inside a task of an `outer` team stops when that does.
+    """
+
+    def __init__(self, int size, Team outer=None):
+        self.size, self.outer = size, outer
         self.taken.resize(size * COUNTER_SPACING)
         self.next_signal_check = omp_get_wtime() + SIGNAL_CHECK_SECONDS
 
@@ -60,11 +63,7 @@ cdef class Team:
             self.run_in_parallel(task, owner, count, threads)
         else:
             self.take_tasks(task, owner, count, 1, 0)
-        if self.stopped.load():
-            with gil:
-                error, self.error = self.error, None
-                raise error
-        return 0
+        return raise_error(self) if self.should_stop(0) else 0
 
     cdef void run_in_parallel(self, Task task, object owner, Py_ssize_t count, int threads) noexcept nogil:
         global crowded_until, threads_while_crowded
@@ -97,18 +96,34 @@ cdef class Team:
 
     cdef bint should_stop(self, int thread) noexcept nogil:
         """Whether the run was interrupted or has failed. A long task asks this now and then."""
+        if self.outer is not None:
+            return self.outer.is_interrupted()
         if thread == 0 and omp_get_wtime() > self.next_signal_check:
-            with gil:
-                try:
-                    PyErr_CheckSignals()
-                except BaseException as error:
-                    self.stop(error)
+            check_signals(self)
             self.next_signal_check = omp_get_wtime() + SIGNAL_CHECK_SECONDS
         return self.stopped.load()
+
+    cdef bint is_interrupted(self) noexcept nogil:
+        """should_stop, for code that map() has called."""
+        return self.should_stop(omp_get_thread_num())
 
     cdef void stop(self, error) noexcept:
         if not self.stopped.exchange(True):
             self.error = error
+
+
+# A function that holds a Python object takes the GIL on every call, so these two stand apart from the loop.
+
+cdef void check_signals(Team team) noexcept with gil:
+    try:
+        PyErr_CheckSignals()
+    except BaseException as error:
+        team.stop(error)
+
+
+cdef int raise_error(Team team) except -1 with gil:
+    error, team.error = team.error, None
+    raise error or InterruptedError  # an inner team leaves the reason to its outer one
 
 
 @cython.final

@@ -17,9 +17,11 @@ cdef enum:
 
 def plan_columns(Codes codes):
     """Group the features that vary: (the features of each dense column, the features to store sparsely)."""
-    cdef CodedColumn column
-    uncommon = np.array([column.uncommon for column in codes.columns])
-    n_codes = np.array([column.n_codes for column in codes.columns])
+    cdef Py_ssize_t[:, ::1] sizes = np.empty((2, codes.columns.size()), np.intp)
+    cdef size_t index
+    for index in range(codes.columns.size()):
+        sizes[0, index], sizes[1, index] = codes.columns[index].uncommon, codes.columns[index].n_codes
+    uncommon, n_codes = np.asarray(sizes)
     varying = np.flatnonzero(n_codes > 1)
     small = varying[(n_codes[varying] < BUNDLE_CODES // 2) & (uncommon[varying] <= codes.n_rows // 2)]
     bundles = bundle(codes, small[np.argsort(-uncommon[small], kind="stable")])

@@ -1,12 +1,13 @@
 """Where to cut a column into bins. A value belongs to the first bin whose cut it does not exceed."""
 
 cimport cython
-from libc.math cimport INFINITY, isfinite, nextafter, nextafterf
+from libc.math cimport INFINITY
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 from libcpp.algorithm cimport sort
 
 from fastml._native.common.team cimport Task, Team, blocks
+from fastml._native.trees.midpoint cimport cut_between
 from fastml._native.trees.table cimport READ_ROWS, Table
 
 import numpy as np
@@ -16,21 +17,6 @@ cdef enum:
     NEIGHBOURS = 16  # columns surveyed together, because a row-major table keeps them in one cache line
 
 cdef uint64_t EMPTY = ~<uint64_t>0  # the bits of a NaN, which is never put in a set
-
-
-cdef double cut_between(double below, double above) noexcept nogil:
-    """A cut near the middle, with below <= cut < above.
-
-    Where it can, it lies on a float32 rounding boundary: a value and its float32 copy then fall on the same side.
-    """
-    cdef float low = <float>below, high = <float>above, middle = <float>((<double>low + high) / 2)
-    cdef double cut = below / 2 + above / 2
-    if not (low < high and isfinite(low) and isfinite(high)):
-        return cut if below <= cut < above else below
-    if middle == high:
-        middle = low
-    cut = (<double>middle + nextafterf(middle, INFINITY)) / 2
-    return cut if <float>cut == middle else nextafter(cut, -INFINITY)
 
 
 cdef struct ValueSet:
@@ -78,15 +64,17 @@ cdef class Survey:
     cdef Py_ssize_t max_bins, group
 
     def __init__(self, Table table, Py_ssize_t max_bins, Team team):
+        cdef Py_ssize_t column
         self.table, self.team, self.max_bins = table, team, max_bins
-        room = [min(max_bins, column.stored + 1) for column in table.columns]
-        self.starts = self.starts_view = np.cumsum([0, *room], dtype=np.intp)
+        self.starts = self.starts_view = np.zeros(table.n_columns + 1, np.intp)
+        for column in range(table.n_columns):
+            self.starts_view[column + 1] = self.starts_view[column] + min(max_bins, table.columns[column].stored + 1)
         self.cuts = self.cuts_view = np.zeros(self.starts[table.n_columns])
         self.n_values = self.n_values_view = np.empty(table.n_columns, np.intp)
         self.has_missing_view = np.zeros(table.n_columns, np.uint8)
         self.has_missing = np.asarray(self.has_missing_view).view(bool)
         self.group = min(<Py_ssize_t>NEIGHBOURS, blocks(table.n_columns, 2 * team.size))
-        self.slots = np.empty((team.size, self.group, 1 << set_bits(max(room))), np.uint64)
+        self.slots = np.empty((team.size, self.group, 1 << set_bits(np.diff(self.starts).max())), np.uint64)
         with nogil:
             team.run(<Task>Survey.survey_group, self, blocks(table.n_columns, self.group))
 

@@ -66,7 +66,7 @@ cdef class Grower:
             self.grow(random_bits(seed, 2))
             self.collect_leaves()
             if quantiles is not None:
-                quantiles.refit(self.partition, &self.leaves, &scores[0])
+                quantiles.refit(self.partition, &self.leaves, &scores[0], self.learning_rate)
             self.record(recorder)
             self.partition.add_to_scores(self.leaves, &scores[0])
 

@@ -1,17 +1,15 @@
 cimport cython
-from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
+from fastml._native.common.quantile cimport Weighted
 from fastml._native.common.team cimport Team
 from fastml._native.trees.partition cimport Leaf, Partition
-
-ctypedef pair[double, double] Weighted  # (value, weight)
 
 
 @cython.final
 cdef class LeafQuantiles:
     cdef const double[::1] target, weights
-    cdef double quantile
+    cdef double quantile, huber_slope, learning_rate
     cdef Team team
     cdef Partition partition
     cdef Leaf* leaves
@@ -19,5 +17,7 @@ cdef class LeafQuantiles:
     cdef vector[Weighted] residuals
     cdef vector[Py_ssize_t] starts
 
-    cdef int refit(self, Partition partition, vector[Leaf]* leaves, const double* scores) except -1 nogil
+    cdef int refit(
+        self, Partition partition, vector[Leaf]* leaves, const double* scores, double learning_rate
+    ) except -1 nogil
     cdef void refit_leaf(self, Py_ssize_t leaf, int thread) noexcept nogil

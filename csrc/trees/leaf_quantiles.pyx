@@ -1,24 +1,31 @@
 """Leaf values for losses with no curvature: the weighted quantile of the residuals in each leaf."""
 
 cimport cython
-from libc.math cimport fabs
-from libcpp.algorithm cimport min_element, nth_element
+from libc.math cimport sqrt
 from libcpp.vector cimport vector
 
+from fastml._native.common.quantile cimport Weighted, select_quantile
 from fastml._native.common.team cimport Task, Team
 from fastml._native.trees.partition cimport Leaf, Partition, Span
 
 
 @cython.final
 cdef class LeafQuantiles:
-    def __init__(self, const double[::1] target, const double[::1] weights, double quantile, Team team):
+    """With a `huber_slope`, it changes only the leaves whose own value would raise that pseudo-Huber loss."""
+
+    def __init__(
+        self, const double[::1] target, const double[::1] weights, double quantile, Team team, double huber_slope=0
+    ):
+        self.huber_slope = huber_slope
         self.target, self.weights, self.quantile, self.team = target, weights, quantile, team
 
-    cdef int refit(self, Partition partition, vector[Leaf]* leaves, const double* scores) except -1 nogil:
+    cdef int refit(
+        self, Partition partition, vector[Leaf]* leaves, const double* scores, double learning_rate
+    ) except -1 nogil:
         cdef size_t leaf
         with gil:
             self.partition = partition
-        self.leaves, self.scores = leaves.data(), scores
+        self.leaves, self.scores, self.learning_rate = leaves.data(), scores, learning_rate
         self.starts.assign(1, 0)
         for leaf in range(leaves.size()):
             self.starts.push_back(self.starts.back() + partition.count(self.leaves[leaf].node))
@@ -36,7 +43,20 @@ cdef class LeafQuantiles:
                 residuals[count].first = self.target[row] - self.scores[row]
                 residuals[count].second = 1 if self.weights is None else self.weights[row]
                 count += 1
+        if self.huber_slope and lowers_huber_loss(
+            residuals, count, self.learning_rate * self.leaves[leaf].value, self.huber_slope
+        ):
+            return
         self.leaves[leaf].value = select_quantile(residuals, count, self.quantile) if count else 0
+
+
+cdef bint lowers_huber_loss(const Weighted* residuals, Py_ssize_t count, double step, double slope) noexcept nogil:
+    cdef double before, after, change = 0
+    cdef Py_ssize_t i
+    for i in range(count):
+        before, after = residuals[i].first, residuals[i].first - step
+        change += residuals[i].second * (sqrt(after * after + slope * slope) - sqrt(before * before + slope * slope))
+    return change <= 0
 
 
 def weighted_quantile(const double[::1] values, const double[::1] weights, double quantile):
@@ -45,28 +65,3 @@ def weighted_quantile(const double[::1] values, const double[::1] weights, doubl
     for i in range(values.shape[0]):
         items[i] = Weighted(values[i], 1 if weights is None else weights[i])
     return select_quantile(items.data(), items.size(), quantile)
-
-
-cdef double select_quantile(Weighted* items, Py_ssize_t count, double quantile) noexcept nogil:
-    """The minimiser of the pinball loss; where a whole interval minimises it, the middle. Reorders the items."""
-    cdef double total = total_weight(items, count), wanted = quantile * total, slack = 1e-12 * total, lower_half
-    cdef Py_ssize_t low = 0, high = count, middle
-    while high - low > 1:
-        middle = (low + high) // 2
-        nth_element(items + low, items + middle, items + high)
-        lower_half = total_weight(items + low, middle - low)
-        if lower_half >= wanted - slack:
-            high = middle
-        else:
-            low, wanted = middle, wanted - lower_half
-    if high < count and fabs(wanted - items[low].second) <= slack:
-        return items[low].first / 2 + min_element(items + high, items + count).first / 2
-    return items[low].first
-
-
-cdef double total_weight(const Weighted* items, Py_ssize_t count) noexcept nogil:
-    cdef double total = 0
-    cdef Py_ssize_t i
-    for i in range(count):
-        total += items[i].second
-    return total

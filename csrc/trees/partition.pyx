@@ -15,11 +15,10 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libcpp.algorithm cimport lower_bound
 from libcpp.vector cimport vector
 
+from fastml._native.common.parting cimport part_rows, place
 from fastml._native.common.random cimport random_fraction
-from fastml._native.common.simd cimport part_eight
 from fastml._native.common.team cimport Task, Team
 from fastml._native.trees.binned cimport BinnedTable, Feature, Panel
-from fastml._native.trees.codes cimport Code
 
 import numpy as np
 
@@ -115,9 +114,9 @@ cdef class Partition:
         if feature.column < 0:
             left = divide_sparse(span, &self.table.panels[feature.panel], feature, sides, out)
         elif self.table.wide:
-            left = divide_dense(span, <uint16_t*>&self.table.column_codes[feature.column, 0], sides, out)
+            left = part_rows(span.rows, span.count, <uint16_t*>&self.table.column_codes[feature.column, 0], sides, out)
         else:
-            left = divide_dense(span, &self.table.column_codes[feature.column, 0], sides, out)
+            left = part_rows(span.rows, span.count, &self.table.column_codes[feature.column, 0], sides, out)
         self.spans_of(division.left)[lane] = Span(out, left)
         self.spans_of(division.left + 1)[lane] = Span(out + left, span.count - left)
 
@@ -136,29 +135,6 @@ cdef class Partition:
                 span = self.spans_of(leaf.node)[bag * self.n_shards + shard]
                 for i in range(span.count):
                     scores[span.rows[i]] += leaf.value
-
-
-cdef inline Py_ssize_t place(
-    uint32_t row, size_t side, uint32_t* out, Py_ssize_t count, Py_ssize_t placed, Py_ssize_t left
-) noexcept nogil:
-    """Write a row at both ends of the free space, and keep the one on its side. Returns the new left count."""
-    out[left] = row
-    out[count - 1 - placed + left] = row
-    return left + 1 - side
-
-
-cdef Py_ssize_t divide_dense(Span span, Code* codes, const uint8_t* sides, uint32_t* out) noexcept nogil:
-    cdef Py_ssize_t i, j, placed = 0, left = 0
-    cdef unsigned mask
-    while placed + 16 <= span.count:  # the writes at the two ends must not meet
-        mask = 0
-        for j in reversed(range(8)):
-            mask = 2 * mask + sides[codes[span.rows[placed + j]]]
-        left += part_eight(span.rows + placed, mask, out + left, out + span.count - 8 - placed + left)
-        placed += 8
-    for i in range(placed, span.count):
-        left = place(span.rows[i], sides[codes[span.rows[i]]], out, span.count, i, left)
-    return left
 
 
 cdef Py_ssize_t divide_sparse(

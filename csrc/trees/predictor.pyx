@@ -33,9 +33,13 @@ cdef enum:
 
 @cython.final
 cdef class Predictor:
-    """Safe to share between threads. With k scores and v values in a leaf, the trees take turns in k / v groups."""
+    """Safe to share between threads. With k scores and v values in a leaf, the trees take turns in k / v groups.
 
-    cdef object store, positions
+    A sparse table may hold just the columns in use, each at its position.
+    """
+
+    cdef readonly object positions  # of each column among those that the trees use, or -1
+    cdef object store
     cdef const int32_t[::1] used, unused
     cdef const int32_t[::1] value_row  # for each node
     cdef const double[:, ::1] value
@@ -43,17 +47,20 @@ cdef class Predictor:
     cdef Walker walker
     cdef Sweeper sweeper
     cdef bint tried_sweeper
+    cdef Py_ssize_t n_columns
+    cdef readonly Py_ssize_t n_used
 
     def __init__(self, store):
         is_used = np.zeros(len(store.n_categories) + 1, bool)
         is_used[store.feature] = True  # leaves mark the spare flag at the end
         is_used = is_used[:len(store.n_categories)]
         self.used, self.unused = np.flatnonzero(is_used).astype(np.int32), np.flatnonzero(~is_used).astype(np.int32)
-        self.positions = np.cumsum(is_used, dtype=np.int32) - 1
+        self.positions = np.cumsum(is_used, dtype=np.int32) * is_used - 1
         self.store, self.value, self.base = store, store.value, store.base
         value_row = np.zeros(len(store.feature), np.int32)
         value_row[store.feature < 0] = store.value_row
         self.value_row = value_row
+        self.n_columns, self.n_used = len(is_used), self.used.shape[0]
         self.walker = Walker(store, self.positions)
 
     def predict(self, Table table, Py_ssize_t first_tree, Py_ssize_t stop_tree, int link, offsets, Team team):
@@ -128,15 +135,16 @@ cdef class Prediction:
         cdef double* values = self.scores(thread) + (self.model.base.shape[0] + 1) * self.score_stride
         cdef Block block = Block(values, self.row_bits, min(1 << self.row_bits, self.table.n_rows - start), False)
         cdef double[SWEEP_ROWS] column
-        cdef Py_ssize_t index, gaps = 0
+        cdef Py_ssize_t index, source, gaps = 0
         if not self.table.is_sparse:  # reading is what finds infinities
             for index in range(self.model.unused.shape[0]):
                 self.table.read(self.model.unused[index], start, block.n_rows, column)
         for index in range(self.model.used.shape[0]):
+            source = self.model.used[index] if self.table.n_columns == self.model.n_columns else index
             if self.sweeper is None:
-                self.table.read(self.model.used[index], start, block.n_rows, values + (index << self.row_bits))
+                self.table.read(source, start, block.n_rows, values + (index << self.row_bits))
             else:
-                self.table.read(self.model.used[index], start, block.n_rows, column)
+                self.table.read(source, start, block.n_rows, column)
                 self.sweeper.encode(index, column, block.n_rows, <int8_t*>values)
         if self.sweeper is None:
             for index in range(self.model.used.shape[0] << self.row_bits):

@@ -11,11 +11,11 @@ from fastml._native.common.bitset cimport bitset_bytes, put_bit
 from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, Pair, Pairs, doubles
 from fastml._native.common.team cimport blocks
 from fastml._native.trees.binned cimport BinnedTable, Feature, Panel
+from fastml._native.trees.chance cimport chance_choices
 from fastml._native.trees.gain cimport Bounds, Penalties, bounded_split_scores, free_split_scores, leaf_score
 
 cdef double ROUNDING_NOISE = 1e-13  # relative to a node's scores; a gain below it is no gain
 cdef int TIE_BITS = 22              # gains that differ only in these last bits are tied
-cdef int FREE_CATEGORIES = 8        # choosing among so few fits noise no better than a threshold does
 
 
 @cython.final
@@ -115,8 +115,7 @@ cdef class SplitFinder:
         cdef double merit = gain
         cdef int first = 0
         if feature.categorical and feature.n_bins >= self.max_cat_to_onehot and self.cat_smooth:
-            # Each category picks its side freely, so even pure noise gains in proportion to their number.
-            merit = gain - max(0, count - FREE_CATEGORIES) * self.chance_gain
+            merit = gain - chance_choices(count) * self.chance_gain
         if not (gain > noise and merit > 0 and gain >= self.gamma and is_better(merit, feature, &search.best)):
             return False
         while search.scores[first] < top - noise:

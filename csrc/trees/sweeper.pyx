@@ -19,6 +19,8 @@ from fastml._native.trees.cut_index cimport CutIndex
 
 import numpy as np
 
+from fastml._native.trees.shapes import sum_downwards
+
 
 cdef enum:
     MOST_LEAVES = 256
@@ -120,14 +122,10 @@ cdef class Sweeper:
 
 cdef number_leaves(store):
     """For each node, the number in its tree of the leftmost leaf below it."""
-    cdef const Py_ssize_t[::1] left = store.left
-    cdef const double[::1] n_leaves = store.totals(np.ones(len(store.cover)))
-    cdef Py_ssize_t[::1] leftmost = np.zeros(left.shape[0], np.intp)
-    cdef Py_ssize_t node
-    for node in range(left.shape[0]):
-        if left[node] >= 0:
-            leftmost[left[node]] = leftmost[node]
-            leftmost[left[node] + 1] = leftmost[node] + <Py_ssize_t>n_leaves[left[node]]
+    left, n_leaves = store.left, store.totals(np.ones(len(store.cover)))
+    leftmost = np.zeros(len(left), np.intp)
+    leftmost[left[left >= 0] + 1] = n_leaves[left[left >= 0]]
+    sum_downwards(left, store.n_children, leftmost)
     return leftmost
 
 

@@ -30,7 +30,7 @@ cdef class Table:
     cdef vector[Column] columns
     cdef double missing   # a value that reads as NaN
     cdef readonly double implicit  # what the entries that a sparse column leaves out read as
-    cdef object arrays    # keeps the memory alive
+    cdef object arrays, row_indices  # keep the memory alive
 
     cdef void read_stored(self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t count, double* out) noexcept nogil
     cdef void gather(self, Py_ssize_t column, Run run, double* out) noexcept nogil

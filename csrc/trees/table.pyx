@@ -42,7 +42,7 @@ def is_matrix_of(array, Py_ssize_t n_columns):
 
 @cython.final
 cdef class Table:
-    """`data` is a 2-D array, a list of 1-D arrays, or a canonical CSC matrix with int32 row indices."""
+    """`data` is a 2-D array, a list of 1-D arrays, or a sparse matrix in canonical form."""
 
     def __cinit__(self, data, double missing):
         self.arrays = data
@@ -56,7 +56,8 @@ cdef class Table:
                 self.columns.push_back(first_column(column))
             self.n_rows = len(data[0])
         else:
-            add_sparse(self, data)
+            self.arrays = data.tocsc()
+            add_sparse(self, self.arrays)
         self.n_columns = self.columns.size()
 
     def read_all(self):
@@ -87,12 +88,12 @@ cdef class Table:
 
     cdef void gather(self, Py_ssize_t column, Run run, double* out) noexcept nogil:
         cdef int dtype = self.columns[column].dtype
-        cdef double missing = <float>self.missing if dtype == cnp.NPY_FLOAT else self.missing
+        cdef double missing = self.missing, rounded = <float>self.missing  # a float32 column holds it rounded
         cdef Py_ssize_t i
         convert(dtype, run, out)
         if missing == missing:
             for i in range(run.count):
-                out[i] = NAN if out[i] == missing else out[i]
+                out[i] = NAN if (out[i] == missing) | (out[i] == rounded) else out[i]
         if dtype >= cnp.NPY_FLOAT and has_infinity(out, run.count):
             self.infinite_column = column
 
@@ -127,7 +128,8 @@ cdef int add_matrix(Table table, cnp.ndarray matrix) except -1:
 
 
 cdef int add_sparse(Table table, matrix) except -1:
-    cdef const int32_t[::1] rows = matrix.indices
+    table.row_indices = np.ascontiguousarray(matrix.indices, np.int32)
+    cdef const int32_t[::1] rows = table.row_indices
     cdef const Py_ssize_t[::1] starts = matrix.indptr.astype("intp")
     cdef Column* column
     cdef Py_ssize_t index

@@ -39,7 +39,7 @@ def read_series(series: nw.Series, name: str) -> Column:
         return _categories(*factorize_series(series))
     if dtype == nw.String:
         return _interpret(*factorize_series(series), name)
-    if dtype == nw.Decimal or (dtype == nw.Boolean and series.null_count()):
+    if dtype in (nw.Decimal, nw.Int128, nw.UInt128) or (dtype == nw.Boolean and series.null_count()):
         series = series.cast(nw.Float64)
     return read_array(series.to_numpy(), name)
 

@@ -1,9 +1,10 @@
 """The columns that a model was fitted on, and the check that later input has the same ones."""
 
-import warnings
 from typing import Any
 
 import numpy as np
+
+from fastml._base.warnings import warn
 
 _MOST_LISTED = 5
 
@@ -27,9 +28,9 @@ def check_columns(model: Any, n_columns: int, names: list[Any] | None) -> None:
             f"X has {n_columns} features, but {title} is expecting {model.n_features_in_} features as input."
         )
     if names is None and hasattr(model, "feature_names_in_"):
-        warnings.warn(f"X does not have valid feature names, but {title} was fitted with feature names", stacklevel=4)
+        warn(f"X does not have valid feature names, but {title} was fitted with feature names")
     elif fitted is None and names is not None and isinstance(names[0], str):
-        warnings.warn(f"X has feature names, but {title} was fitted without feature names", stacklevel=4)
+        warn(f"X has feature names, but {title} was fitted without feature names")
 
 
 def _difference(fitted: list[str], given: list[str]) -> str:

@@ -10,11 +10,13 @@ from scipy import sparse
 from fastml._base.columns import Column, read_array, read_series, readable_numbers
 
 MOST_ROWS = 2**31 - 1
+# In a short pandas table, copying the numbers all at once is quicker than fetching each column.
+_SHORT_ROWS, _FEW_COLUMNS = 4096, 4
 
 
 @dataclass(frozen=True)
 class RawTable:
-    """`data` is a 2-D array of numbers, a canonical CSC matrix, or a list of columns."""
+    """`data` is a 2-D array of numbers, a canonical CSR or CSC matrix, or a list of columns."""
 
     data: Any
     names: list[Any] | None = None
@@ -61,11 +63,21 @@ def label_column(names: list[Any] | None, index: int) -> str:
 def _read_frame(frame: nw.DataFrame) -> RawTable:
     _check_shape(frame.shape)
     names = [name.item() if isinstance(name, np.generic) else name for name in frame.columns]
+    plain: dict[int, Column] = {}
     if frame.implementation.is_pandas():
-        dtypes = set(frame.to_native().dtypes)
-        if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind in "biuf":
-            return RawTable(readable_numbers(frame.to_native().to_numpy()), names)
-    return RawTable([read_series(series, repr(series.name)) for series in frame.iter_columns()], names)
+        native = frame.to_native()
+        dtypes = native.dtypes.tolist()
+        numeric = [index for index, dtype in enumerate(dtypes) if isinstance(dtype, np.dtype) and dtype.kind in "biuf"]
+        is_short = len(native) <= _SHORT_ROWS
+        if len(numeric) == len(names) and (is_short or len(set(dtypes)) == 1):
+            return RawTable(readable_numbers(native.to_numpy(np.result_type(*set(dtypes)))), names)
+        if is_short and len(numeric) > _FEW_COLUMNS:
+            numbers = native.take(numeric, axis=1).to_numpy(np.float64).T
+            plain = {index: Column("number", values) for index, values in zip(numeric, numbers, strict=True)}
+    labelled = enumerate(frame.columns)
+    return RawTable(
+        [plain.get(index) or read_series(frame.get_column(name), repr(name)) for index, name in labelled], names
+    )
 
 
 def _as_array(X: Any) -> np.ndarray:
@@ -79,14 +91,13 @@ def _as_array(X: Any) -> np.ndarray:
     return array
 
 
-def _canonical(matrix: Any) -> sparse.csc_array:
-    columns = sparse.csc_array(matrix)
-    if not columns.has_canonical_format:
-        columns = columns.copy()
-        columns.sum_duplicates()
-    columns.data = readable_numbers(columns.data)
-    columns.indices = np.ascontiguousarray(columns.indices, np.int32)
-    return columns
+def _canonical(matrix: Any) -> Any:
+    compressed = sparse.csc_array(matrix) if matrix.format == "csc" else sparse.csr_array(matrix)
+    if not compressed.has_canonical_format:
+        compressed = compressed.copy()
+        compressed.sum_duplicates()
+    compressed.data = readable_numbers(compressed.data)
+    return compressed
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:

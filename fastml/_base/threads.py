@@ -38,7 +38,7 @@ def count_threads(n_jobs: int | None) -> int:
     if _in_forked_child:  # GNU OpenMP would wait for ever on threads that the child does not have
         return 1
     if n_jobs is not None and n_jobs > 0:
-        return int(n_jobs)
+        return min(int(n_jobs), _usable_cores())  # more threads than cores would only wait for each other
     # OpenMP's limit reflects OMP_NUM_THREADS, which joblib sets in its workers, and threadpoolctl.
     available = min(_usable_cores(), openmp_thread_limit())
     return max(1, available + 1 + int(n_jobs or -1))

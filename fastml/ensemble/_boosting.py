@@ -45,7 +45,7 @@ class Booster:
         self.table, self.goals, self.base, self.team = table, goals, base, team
         # On a small table threads spend more time meeting than summing, so they each grow a tree of their own.
         self.side_by_side = len(base) >= team.size > 1 and table.n_rows * table.cost <= _SIDE_BY_SIDE_CELLS
-        teams = [Team(1) for _ in range(team.size)] if self.side_by_side else [team]
+        teams = [Team(1, team) for _ in range(team.size)] if self.side_by_side else [team]
         self.idle_growers = [Grower(table, rules, own_team) for own_team in teams]
         self.recorder = Recorder(1)
 

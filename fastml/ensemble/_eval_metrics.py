@@ -1,14 +1,14 @@
 """The measures that eval_metric names. Each maps (y, predictions, weights) to a number."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from fastml.ensemble._objectives import Objective, PseudoHuber, Quantile
+from fastml.ensemble._objectives import Logistic, Objective, PseudoHuber, Quantile
 
 Weights = np.ndarray | None
 Measure = Callable[[np.ndarray, np.ndarray, Weights], float]
@@ -101,13 +101,20 @@ def _value_metrics(objective: Objective) -> dict[str, Measure]:
 def choose_metrics(eval_metric: Any, objective: Objective, n_classes: int) -> list[Metric]:
     """`n_classes` is zero for a regressor."""
     choices = eval_metric if isinstance(eval_metric, list | tuple) else [eval_metric]
-    return [_choose(choice or objective.default_metric, objective, n_classes) for choice in choices or [None]]
+    metrics: dict[str, Metric] = {}
+    for position, choice in enumerate(choices or [None]):
+        metric = _choose(choice or objective.default_metric, objective, n_classes)
+        name = f"{metric.name}-{position}" if metric.name in metrics else metric.name
+        metrics[name] = replace(metric, name=name)
+    return list(metrics.values())
 
 
 def _choose(choice: Any, objective: Objective, n_classes: int) -> Metric:
     if callable(choice):
         return Metric(getattr(choice, "__name__", "custom"), partial(_call_custom, choice, n_classes))
     measures = _class_metrics() if n_classes else _value_metrics(objective)
+    if not n_classes and isinstance(objective, Logistic):
+        measures |= {name: partial(_of_both_classes, _class_metrics()[name]) for name in ("error", "auc", "aucpr")}
     if n_classes == 2:  # errors of the probability itself, such as the root of the Brier score
         values = _value_metrics(objective)
         measures |= {name: partial(_of_positive_class, values[name]) for name in ("rmse", "mae")}
@@ -122,12 +129,13 @@ def _of_positive_class(measure: Measure, y: np.ndarray, probabilities: np.ndarra
     return measure(y, probabilities[:, 1:], weights)
 
 
+def _of_both_classes(measure: Measure, y: np.ndarray, probability: np.ndarray, weights: Weights) -> float:
+    return measure(y > 0.5, np.hstack([1 - probability, probability]), weights)
+
+
 def _call_custom(function: Callable, n_classes: int, y: np.ndarray, predictions: np.ndarray, weights: Weights) -> float:
     """As in XGBoost, it gets the positive class's probability when there are two, and lower is better."""
     if n_classes == 2 or predictions.shape[1] == 1:
         predictions = predictions[:, -1]
     extra = {} if weights is None else {"sample_weight": weights}
-    value = float(function(y[:, 0] if y.shape[1] == 1 else y, predictions, **extra))
-    if not np.isfinite(value):
-        raise ValueError(f"eval_metric {function!r} returned {value}. It must return a finite number.")
-    return value
+    return float(function(y[:, 0] if y.shape[1] == 1 else y, predictions, **extra))

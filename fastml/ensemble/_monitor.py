@@ -44,8 +44,12 @@ class Monitor:
                 watched.table, 0, trees.n_trees, Link.IDENTITY, watched.scores, self.team
             )
             y, predictions = watched.examples.y.reshape(len(watched.scores), -1), self.to_predictions(watched.scores)
-            for metric in {metric.name: metric for metric in self.metrics}.values():
-                history[metric.name].append(metric.measure(y, predictions, watched.examples.weights))
+            for metric in self.metrics:
+                with np.errstate(all="ignore"):
+                    value = metric.measure(y, predictions, watched.examples.weights)
+                if not np.isfinite(value):
+                    raise ValueError(f"eval_metric {metric.name!r} came to {value}: it is not defined for this y.")
+                history[metric.name].append(value)
         sign = -1 if self.metrics[-1].higher_is_better else 1
         if sign * self.followed[-1] < sign * self.followed[self.best_round]:
             self.best_round = len(self.followed) - 1

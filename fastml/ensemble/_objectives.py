@@ -90,9 +90,10 @@ class AbsoluteError(Quantile):
 
 
 class PseudoHuber(Objective):
-    """Where residuals dwarf the slope, this loss is absolute error: it has no curvature, and Newton's steps run wild.
+    """Far from its minimum this loss is absolute error: it has little curvature, and Newton's steps run wild.
 
-    Such rounds are therefore rounds of absolute error.
+    So a leaf whose step would raise the loss takes its median instead, and a round in which nearly all residuals are
+    that far out is a round of absolute error.
     """
 
     loss, default_metric = Loss.PSEUDO_HUBER, "mphe"
@@ -105,8 +106,13 @@ class PseudoHuber(Objective):
         newton, absolute = super().goals(targets, weights, team), self._absolute_error().goals(targets, weights, team)
         least = self.least_mean_hessian * (targets.shape[1] if weights is None else weights.sum())
 
+        guards = [
+            LeafQuantiles(target, weights, 0.5, team, slope)
+            for target, slope in zip(targets, self.parameters, strict=True)
+        ]
+
         def at(scores: np.ndarray) -> list[TreeGoal]:
-            goals = newton(scores)
+            goals = [goal._replace(quantiles=guard) for goal, guard in zip(newton(scores), guards, strict=True)]
             if all(goal.hessian >= least for goal in goals):
                 return goals
             return [goal if goal.hessian >= least else flat for goal, flat in zip(goals, absolute(scores), strict=True)]

@@ -136,8 +136,10 @@ class _XGBModel(_XGBParameters):
         raise NotImplementedError
 
     def _eval_examples(self, eval_set: Any, weights: Any, margins: Any) -> list[Examples]:
-        pairs = list(eval_set or [])
-        if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs):
+        pairs = [] if eval_set is None else eval_set
+        if not isinstance(pairs, list | tuple) or not all(
+            isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs
+        ):
             raise ValueError("eval_set must be a list of (X, y) pairs, such as [(X_valid, y_valid)].")
         for name, extras in (("sample_weight_eval_set", weights), ("base_margin_eval_set", margins)):
             if extras is not None and len(extras) != len(pairs):

@@ -147,13 +147,15 @@ class _XGBParameters(TreeModel):
 
 
 def _read_directions(constraints: Any, names: list[str] | None, n_categories: np.ndarray) -> np.ndarray:
+    if constraints is None:
+        return np.zeros(len(n_categories), np.int8)
     labels = names or [str(index) for index in range(len(n_categories))]
     if isinstance(constraints, str):  # XGBoost's "(1,0,-1)"
         constraints = [
             {"1": 1, "0": 0, "-1": -1}.get(part.strip(), part) for part in constraints.strip("()[], ").split(",")
         ]
-    elif constraints is None or isinstance(constraints, dict):
-        by_label = {str(key): direction for key, direction in (constraints or {}).items()}
+    elif isinstance(constraints, dict):
+        by_label = {str(key): direction for key, direction in constraints.items()}
         if strangers := sorted(set(by_label) - set(labels)):
             raise InvalidParameterError(f"monotone_constraints names {strangers}, which are not columns of X.")
         constraints = [by_label.get(label, 0) for label in labels]

@@ -4,6 +4,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import Tags
 
 from fastml._base.estimator import Estimator
@@ -47,10 +48,14 @@ class TreeModel(Estimator):
         schema = self._schema
         if is_matrix_of(X, self.n_features_in_) and self._column_names is None and not schema.kinds:
             return Table(X, schema.missing)
-        return self._encode(read_table(X), check_names=check_names)
+        raw = read_table(X)
+        check_columns(self, raw.shape[1], raw.names if check_names else self._column_names)
+        if sparse.issparse(raw.data) and not schema.kinds:
+            return schema.encode_some(raw, self._trees.predictor.positions, self._trees.predictor.n_used)
+        return schema.encode(raw)
 
-    def _encode(self, X: RawTable, *, check_names: bool = True) -> Table:
-        check_columns(self, X.shape[1], X.names if check_names else self._column_names)
+    def _encode(self, X: RawTable) -> Table:
+        check_columns(self, X.shape[1], X.names)
         return self._schema.encode(X)
 
     def _check_finite(self, table: Table) -> None:

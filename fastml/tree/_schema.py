@@ -1,16 +1,17 @@
 """What each column of a tree model's input means, and how its values become numbers."""
 
 import math
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from fastml._base.columns import Column
 from fastml._base.state import Part
 from fastml._base.tables import RawTable, label_column
+from fastml._base.warnings import warn
 from fastml._native.trees.table import Table
 
 _CATEGORICAL = ("text", "category")
@@ -53,10 +54,18 @@ class Schema(Part, saved_name="schema"):
         if self.kinds or isinstance(X.data, list):
             columns = [self._encode_column(X.column(index), index, X.names) for index in range(X.shape[1])]
             return Table(columns, math.nan)
-        table = Table(X.data, self.missing)
-        if table.is_sparse:  # prediction reads only the columns that it needs
-            table.read_all()
-        return table
+        if sparse.issparse(X.data):
+            _check_sparse_finite(X, self.missing)
+        return Table(X.data, self.missing)
+
+    def encode_some(self, X: RawTable, positions: np.ndarray, n_wanted: int) -> Table:
+        """Only some columns of a sparse matrix, at a cost that does not grow with the number of the others."""
+        _check_sparse_finite(X, self.missing)
+        entries = X.data.tocoo()
+        columns = positions[entries.col]
+        wanted = columns >= 0
+        coordinates = entries.row[wanted], columns[wanted]
+        return Table(sparse.csc_array((entries.data[wanted], coordinates), (X.shape[0], n_wanted)), self.missing)
 
     @cached_property
     def _codes(self) -> dict[int, dict[Any, int]]:
@@ -68,7 +77,7 @@ class Schema(Part, saved_name="schema"):
     def _encode_column(self, column: Column, index: int, names: list[Any] | None) -> np.ndarray:
         kind = self.kinds.get(index, "number")
         if column.kind == "number" and not math.isnan(self.missing):
-            column = Column("number", np.where(column.values == self.missing, np.nan, column.values))
+            column = Column("number", Table([column.values], self.missing).take(0, np.arange(len(column.values))))
         if kind == column.kind and column.levels is None:
             return column.values
         if kind == "empty" or column.has_only_gaps():
@@ -95,10 +104,19 @@ class Schema(Part, saved_name="schema"):
 def check_finite(table: Table, names: list[Any] | None) -> None:
     """Native code notes an infinity as it reads, which saves a pass over the table."""
     if table.infinite_column >= 0:
-        raise ValueError(
-            f"Input X contains infinity, in column {label_column(names, table.infinite_column)}. "
-            "Replace it by NaN to mean missing, or by a finite value."
-        )
+        _refuse_infinity(label_column(names, table.infinite_column))
+
+
+def _check_sparse_finite(X: RawTable, missing: float) -> None:
+    infinite = np.isinf(X.data.data) & (X.data.data != missing)
+    if infinite.any():
+        _refuse_infinity(str(X.data.tocoo().col[infinite.argmax()]))
+
+
+def _refuse_infinity(label: str) -> None:
+    raise ValueError(
+        f"Input X contains infinity, in column {label}. Replace it by NaN to mean missing, or by a finite value."
+    )
 
 
 def _order_levels(column: Column, weights: np.ndarray | None, most_codes: int) -> list[Any]:
@@ -126,9 +144,8 @@ def _report_unseen(unseen: list[Any], known: list[Any], label: str) -> None:
             f"Column {label} held categories such as {known[0]!r} at fit, but now holds {unseen[0]!r}. "
             "Convert it as it was converted for fit."
         )
-    warnings.warn(
+    warn(
         f"Column {label} has {len(unseen)} value(s) not seen at fit, such as {unseen[0]!r}. They count as missing.",
-        stacklevel=2,
     )
 
 
@@ -139,10 +156,9 @@ def _warn_if_numbers(levels: list[str], label: str) -> None:
     sample = levels[:: len(levels) // _SUSPECT_LEVELS]
     if sum(map(_looks_numeric, sample)) >= _SUSPECT_SHARE * len(sample):
         stray = next((f", perhaps because of {level!r}" for level in levels if not _looks_numeric(level)), "")
-        warnings.warn(
+        warn(
             f"Column {label} holds numbers as text{stray}, so they count as unordered categories. "
             "Convert it to numbers, or to a categorical type if that is what you mean.",
-            stacklevel=2,
         )
 
 

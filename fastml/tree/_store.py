@@ -10,6 +10,7 @@ from fastml._base.state import Part
 from fastml._native.trees.predictor import Predictor
 from fastml._native.trees.recorder import Recorder
 from fastml._native.trees.shapes import sum_upwards
+from fastml.tree._packing import narrow, pack_leaves, unpack_leaves
 
 _DTYPES = {
     "roots": np.int64,
@@ -66,11 +67,74 @@ class TreeStore(Part, saved_name="trees"):
         return cls(**joined, roots=roots, base=first.base, n_categories=first.n_categories)
 
     @classmethod
+    def of(cls, **arrays: np.ndarray) -> Self:
+        """From arrays of any suitable type."""
+        return cls(**{name: np.ascontiguousarray(array, _DTYPES[name]) for name, array in arrays.items()})
+
+    def saved_fields(self) -> dict[str, Any]:
+        categorical = np.flatnonzero(self.n_categories)
+        return {
+            "roots": self.roots,
+            "is_split": np.packbits(self.feature >= 0),
+            "split_feature": narrow(self.split_feature),
+            "threshold": self.threshold,
+            "missing_left": np.packbits(self.missing_left),
+            "category_sets": self.category_sets,
+            "gain": self.gain,
+            "cover": narrow(self.cover),
+            "base": self.base,
+            "n_columns": len(self.n_categories),
+            "categorical": np.array([categorical, self.n_categories[categorical]]),
+        } | pack_leaves(self.value[self.value_row], self.cover)
+
+    @classmethod
     def from_saved_fields(cls, saved: dict[str, Any]) -> Self:
-        store = cls(**{name: np.ascontiguousarray(array, _DTYPES[name]) for name, array in saved.items()})
-        if not store._is_sound():
-            raise ValueError("The saved trees are damaged: their arrays do not agree with each other.")
-        return store
+        try:
+            feature, n_categories = np.full(saved["roots"][-1], -1), np.zeros(saved["n_columns"], int)
+            feature[np.unpackbits(saved["is_split"], count=len(feature)) > 0] = saved["split_feature"]
+            n_categories[saved["categorical"][0]] = saved["categorical"][1]
+            value, value_row = unpack_leaves(saved, saved["cover"].astype(np.float64))
+            store = cls.of(
+                **{name: saved[name] for name in ("roots", "threshold", "category_sets", "gain", "cover", "base")},
+                missing_left=np.unpackbits(saved["missing_left"], count=len(saved["threshold"])),
+                feature=feature,
+                value=value,
+                value_row=value_row,
+                n_categories=n_categories,
+            )
+            if store._is_sound():
+                return store
+        except (IndexError, KeyError, ValueError):
+            pass
+        raise ValueError("The saved trees are damaged: their arrays do not agree with each other.")
+
+    def tree(self, index: int) -> Self:
+        """One tree, alone."""
+        nodes, splits, leaves = self.extent(index)
+        rows, value_row = np.unique(self.value_row[leaves], return_inverse=True)
+        return self.of(
+            roots=np.array([0, nodes.stop - nodes.start]),
+            feature=self.feature[nodes],
+            threshold=self.threshold[splits],
+            missing_left=self.missing_left[splits],
+            category_sets=self.category_sets[self._tree_set_starts[index] : self._tree_set_starts[index + 1]],
+            gain=self.gain[splits],
+            value_row=value_row,
+            cover=self.cover[leaves],
+            value=self.value[rows],
+            base=self.base,
+            n_categories=self.n_categories,
+        )
+
+    def extent(self, index: int) -> tuple[slice, slice, slice]:
+        """Where a tree's nodes, splits and leaves are."""
+        first, stop = self.roots[index : index + 2].tolist()
+        splits = slice((first - index) // 2, (stop - index - 1) // 2)
+        return slice(first, stop), splits, slice(splits.start + index, splits.stop + index + 1)
+
+    @cached_property
+    def _tree_set_starts(self) -> np.ndarray:
+        return self.set_starts[(self.roots - np.arange(len(self.roots))) // 2]
 
     @cached_property
     def n_trees(self) -> int:
@@ -95,11 +159,15 @@ class TreeStore(Part, saved_name="trees"):
         tree = np.repeat(np.arange(self.n_trees), np.diff(self.roots))
         return np.where(self.feature >= 0, 2 * np.cumsum(self.feature >= 0) - 1 + tree, -1)
 
+    @property
+    def n_children(self) -> np.ndarray:
+        return np.where(self.feature >= 0, 2, 0)
+
     def totals(self, of_leaves: np.ndarray) -> np.ndarray:
         """For each node, the sum of an amount over the leaves below it."""
         sums = np.zeros((len(self.feature), *of_leaves.shape[1:]))
         sums[self.feature < 0] = of_leaves
-        sum_upwards(self.left, sums.reshape(len(sums), -1 if len(sums) else 0))
+        sum_upwards(self.left, self.n_children, sums.reshape(len(sums), -1 if len(sums) else 0))
         return sums
 
     def sum_by_feature(self, of_splits: np.ndarray | None = None) -> np.ndarray:

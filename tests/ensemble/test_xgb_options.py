@@ -260,12 +260,34 @@ def test_the_held_out_rows_leave_every_class_in_training(X, y):
 def test_bad_eval_sets_name_the_cause(X, y):
     for eval_set, message in [
         ((X, y > 0), "list of"),
+        (X, "list of"),
         ([(X[:, :3], y > 0)], "3 features"),
         ([(X, np.full(len(y), 5))], r"labels \[5\]"),
         ([(np.where(X > 3, np.inf, X), y > 0)], "infinity"),
     ]:
         with pytest.raises(ValueError, match=message):
             XGBClassifier().fit(X, y > 0, eval_set=eval_set)
+
+
+def test_an_undefined_metric_is_refused(X, y):
+    with pytest.raises(ValueError, match="'rmsle' came to nan"):
+        XGBRegressor(early_stopping_rounds=5, eval_metric="rmsle").fit(X, y)
+
+
+def test_metrics_of_the_same_name_are_all_kept(X, y):
+    model = XGBRegressor(n_estimators=1, objective="reg:logistic", eval_metric=[lambda y, p: 1, lambda y, p: 2, "auc"])
+    results = model.fit(X, y > 0, eval_set=[(X, y > 0)]).evals_result()["validation_0"]
+    assert results == {
+        "<lambda>": [1],
+        "<lambda>-1": [2],
+        "auc": [pytest.approx(metrics.roc_auc_score(y > 0, model.predict(X)))],
+    }
+
+
+@pytest.mark.parametrize("scale", [3, 10, 30])
+def test_no_pseudo_huber_round_raises_the_training_loss(X, y, scale):
+    model = XGBRegressor(objective="reg:pseudohubererror").fit(X, y * scale, eval_set=[(X, y * scale)])
+    assert (np.diff(model.evals_result()["validation_0"]["mphe"]) < 0).all()
 
 
 def test_grid_search_in_processes(X, y):

@@ -6,6 +6,7 @@ import xgboost
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from packaging.version import Version
 from scipy import sparse
 
 from fastml.ensemble import XGBClassifier, XGBRegressor
@@ -103,10 +104,14 @@ def test_bundled_and_sparse_columns_match_the_reference(rng, hold, max_bin):
 
 @pytest.mark.parametrize(
     ("objective", "rules"),
-    [(objective, {}) for objective in OBJECTIVES] + [("reg:squarederror", rules) for rules in RULES[1:]],
+    # At a smaller slope, XGBoost takes pseudo-Huber steps that raise the loss.
+    [(objective, {"huber_slope": 3} if "huber" in objective else {}) for objective in OBJECTIVES]
+    + [("reg:squarederror", rules) for rules in RULES[1:]],
     ids=str,
 )
 def test_trees_equal_xgboosts(objective, rules):
+    if {"reg_alpha", "monotone_constraints"} <= rules.keys() and Version(xgboost.__version__) < Version("3.4"):
+        pytest.skip("older XGBoost scores constrained splits differently under L1")
     X, y, weights = make_problem(objective, 20_000, n_values=40)
     settings = {"objective": objective, "n_estimators": 4, "max_depth": 4, "base_score": 0.5, "min_child_weight": 20}
     name = "XGBClassifier" if is_classification(objective) else "XGBRegressor"

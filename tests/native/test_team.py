@@ -26,3 +26,14 @@ def test_an_error_or_ctrl_c_stops_the_remaining_tasks(size, act, error):
     with pytest.raises(error):
         Team(size).map(task, range(100_000))
     assert len(done) < 100_000
+
+
+def test_an_inner_team_stops_with_its_outer_one():
+    outer, done = Team(2), []
+
+    def task(item):
+        return 1 / 0 if item else Team(1, outer).map(lambda _: done.append(time.sleep(0.001)), range(100_000))
+
+    with pytest.raises(ZeroDivisionError):
+        outer.map(task, [1, 0])
+    assert len(done) < 100_000

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.special import expit, softmax
 
 from fastml._native.trees.predictor import Link, apply_link_to
@@ -59,10 +60,25 @@ def test_links_are_accurate_far_into_the_tails():
 
 
 @pytest.mark.parametrize(
-    ("field", "value"), [("feature", -1), ("feature", 99), ("value_row", 10**6), ("n_categories", 9), ("roots", 5)]
+    ("field", "value"), [("is_split", 0), ("is_split", 127), ("split_feature", 99), ("roots", 5), ("roots", -1)]
 )
 def test_damaged_trees_are_refused_on_loading(rng, field, value):
-    model = XGBRegressor(n_estimators=2).fit(rng.normal(size=(50, 2)), rng.normal(size=50))
-    getattr(model._trees, field)[0] = value
+    state = XGBRegressor(n_estimators=2).fit(rng.normal(size=(50, 2)), rng.normal(size=50)).__getstate__()
+    state["_trees"][field][0] = value
     with pytest.raises(ValueError, match="damaged"):
-        pickle.loads(pickle.dumps(model))
+        XGBRegressor().__setstate__(state)
+
+
+@pytest.mark.parametrize("n_estimators", [0, 5])
+def test_a_very_wide_sparse_matrix_costs_only_its_columns_in_use(rng, n_estimators):
+    narrow = sparse.random_array((500, 20), density=0.3, format="csr", rng=rng)
+    wide = sparse.csr_array((narrow.data, narrow.indices * 10_000, narrow.indptr), shape=(500, 200_000))
+    y = narrow @ np.arange(20)
+    saved = pickle.dumps(XGBRegressor(n_estimators=n_estimators).fit(wide, y))
+    assert len(saved) < 20_000
+    assert_array_equal(
+        pickle.loads(saved).predict(wide), XGBRegressor(n_estimators=n_estimators).fit(narrow, y).predict(narrow)
+    )
+    wide.data[-1] = np.inf
+    with pytest.raises(ValueError, match=f"infinity, in column {wide.indices[-1]}"):
+        pickle.loads(saved).predict(wide)
