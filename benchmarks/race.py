@@ -40,6 +40,8 @@ class Quality:
 
 
 LOG_LOSS = Quality("log loss", lambda model, data: metrics.log_loss(data.y_test, model.predict_proba(data.X_test)))
+BRIER = Quality("Brier", lambda model, data: metrics.brier_score_loss(data.y_test, model.predict_proba(data.X_test)))
+ERROR = Quality("error", lambda model, data: metrics.zero_one_loss(data.y_test, model.predict(data.X_test)))
 RMSE = Quality("RMSE", lambda model, data: metrics.root_mean_squared_error(data.y_test, model.predict(data.X_test)))
 
 

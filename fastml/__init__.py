@@ -5,7 +5,7 @@ from types import ModuleType
 
 __version__ = "0.1.0"
 
-_SUBMODULES = ("ensemble",)
+_SUBMODULES = ("ensemble", "impute", "tree")
 
 
 def show_config() -> None:

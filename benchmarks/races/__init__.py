@@ -1,3 +1,3 @@
-from benchmarks.races import boosting
+from benchmarks.races import boosting, trees
 
-RACES = {race.name: race for family in (boosting,) for race in family.RACES}
+RACES = {race.name: race for family in (boosting, trees) for race in family.RACES}

@@ -136,7 +136,7 @@ cdef class Prediction:
         cdef Block block = Block(values, self.row_bits, min(1 << self.row_bits, self.table.n_rows - start), False)
         cdef double[SWEEP_ROWS] column
         cdef Py_ssize_t index, source, gaps = 0
-        if not self.table.is_sparse:  # reading is what finds infinities
+        if not (self.table.is_sparse or self.table.was_read):  # reading is what finds infinities
             for index in range(self.model.unused.shape[0]):
                 self.table.read(self.model.unused[index], start, block.n_rows, column)
         for index in range(self.model.used.shape[0]):

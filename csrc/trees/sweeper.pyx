@@ -19,8 +19,6 @@ from fastml._native.trees.cut_index cimport CutIndex
 
 import numpy as np
 
-from fastml._native.trees.shapes import sum_downwards
-
 
 cdef enum:
     MOST_LEAVES = 256
@@ -125,8 +123,7 @@ cdef number_leaves(store):
     left, n_leaves = store.left, store.totals(np.ones(len(store.cover)))
     leftmost = np.zeros(len(left), np.intp)
     leftmost[left[left >= 0] + 1] = n_leaves[left[left >= 0]]
-    sum_downwards(left, store.n_children, leftmost)
-    return leftmost
+    return store.shape.sum_down(leftmost)
 
 
 cdef int32_t add_set(vector[uint8_t]& sets, const uint8_t* members, Py_ssize_t size, bint missing_left) except -1:

@@ -27,6 +27,7 @@ cdef class Table:
     cdef readonly Py_ssize_t n_rows, n_columns
     cdef readonly Py_ssize_t infinite_column  # a column in which a read has met infinity, or -1
     cdef readonly bint is_sparse
+    cdef bint was_read    # in full, so `infinite_column` is settled
     cdef vector[Column] columns
     cdef double missing   # a value that reads as NaN
     cdef readonly double implicit  # what the entries that a sparse column leaves out read as

@@ -69,6 +69,7 @@ cdef class Table:
                 stored = self.columns[column].stored
                 for block in range(blocks(stored, READ_ROWS)):
                     self.read_stored(column, block * READ_ROWS, min(stored - block * READ_ROWS, READ_ROWS), values)
+        self.was_read = True
 
     def stored_rows(self, Py_ssize_t column):
         """The rows that a sparse column stores."""

@@ -25,12 +25,13 @@ class Column:
     kind: Kind
     values: np.ndarray
     levels: list[Any] | None = None
+    is_boolean: bool = False
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, values=self.values[rows])
 
-    def has_only_gaps(self) -> bool:
-        return bool(np.isnan(self.values).all() if self.levels is None else (self.values < 0).all())
+    def gaps(self) -> np.ndarray:
+        return np.isnan(self.values) if self.levels is None else self.values < 0
 
 
 def read_series(series: nw.Series, name: str) -> Column:
@@ -39,7 +40,9 @@ def read_series(series: nw.Series, name: str) -> Column:
         return _categories(*factorize_series(series))
     if dtype == nw.String:
         return _interpret(*factorize_series(series), name)
-    if dtype in (nw.Decimal, nw.Int128, nw.UInt128) or (dtype == nw.Boolean and series.null_count()):
+    if dtype == nw.Boolean and series.null_count():
+        return Column("number", series.cast(nw.Float64).to_numpy(), is_boolean=True)
+    if dtype in (nw.Decimal, nw.Int128, nw.UInt128):
         series = series.cast(nw.Float64)
     return read_array(series.to_numpy(), name)
 
@@ -51,7 +54,7 @@ def read_array(values: np.ndarray, name: str) -> Column:
         return Column("date" if values.dtype.kind == "M" else "duration", _seconds(values))
     if values.dtype.kind in "OUST":
         return _interpret(*factorize_objects(values, name), name)
-    return Column("number", readable_numbers(values))
+    return Column("number", readable_numbers(values), is_boolean=values.dtype == bool)
 
 
 def readable_numbers(values: np.ndarray) -> np.ndarray:
@@ -115,7 +118,8 @@ def _interpret(codes: np.ndarray, levels: list[Any], name: str) -> Column:
         return Column(
             kind, codes, [level.decode("latin-1") if isinstance(level, bytes) else str(level) for level in levels]
         )
-    return Column(kind, np.array([*map(_as_number, levels), np.nan])[codes])
+    is_boolean = bool(levels) and all(isinstance(level, bool | np.bool_) for level in levels)
+    return Column(kind, np.array([*map(_as_number, levels), np.nan])[codes], is_boolean=is_boolean)
 
 
 def _kind_of(value: Any, name: str) -> Kind:

@@ -14,10 +14,11 @@ class Examples:
     y: np.ndarray
     weights: np.ndarray | None = None
     offsets: np.ndarray | None = None
+    taken: np.ndarray | None = None  # these rows' numbers in the user's table, unless they are all of it
 
     def take(self, rows: np.ndarray) -> Self:
         weights, offsets = (None if values is None else values[rows] for values in (self.weights, self.offsets))
-        return type(self)(self.X.take(rows), self.y[rows], weights, offsets)
+        return type(self)(self.X.take(rows), self.y[rows], weights, offsets, rows if self.taken is None else self.taken[rows])
 
     def without_weightless(self) -> Self:
         """A row of weight zero must leave no trace, not even on categories or cut points."""

@@ -46,6 +46,7 @@ ProperShare = Annotated[float, Range(0, 1, "()")]
 Jobs = PositiveCount | Annotated[int, Range(high=-1, ends="(]")] | None
 RandomState = Annotated[int, Range(0)] | np.random.RandomState | np.random.Generator | None
 Verbose = bool | Count
+Amount = PositiveCount | Share  # a number of rows or columns, or a share of them
 ClassWeight = dict | Literal["balanced"] | None
 
 _SCALAR_NAMES = {int: "an integer", float: "a number", bool: "True or False", str: "a string", NoneType: "None"}
@@ -60,6 +61,11 @@ def check_value(name: str, value: object, hint: Any) -> None:
     if not _matches(value, hint):
         advice = "".join(f" {note.text}" for note in getattr(hint, "__metadata__", ()) if isinstance(note, Advice))
         raise InvalidParameterError(f"The {name!r} parameter must be {_describe(hint)}. Got {value!r}.{advice}")
+
+
+def resolve_amount(amount: float, total: int, rounding: Callable[[float], int] = int) -> int:
+    """An integer stands for itself, and a float for that share of the total."""
+    return int(amount) if isinstance(amount, Integral) else max(1, rounding(amount * total))
 
 
 def draw_seed(random_state: RandomState) -> int:

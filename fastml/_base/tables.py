@@ -20,6 +20,7 @@ class RawTable:
 
     data: Any
     names: list[Any] | None = None
+    booleans: tuple[int, ...] = ()  # the columns whose numbers were True and False
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -40,19 +41,21 @@ class RawTable:
 
 def read_table(X: Any) -> RawTable:
     """Reads without changing X, and without copying numbers that are usable as they are."""
+    if isinstance(X, RawTable):
+        return X
     if sparse.issparse(X):
-        _check_shape(X.shape)
+        check_shape(X.shape)
         return RawTable(_canonical(X))
     if nw.dependencies.is_into_dataframe(X):
         return _read_frame(nw.from_native(X, eager_only=True))
-    array = _as_array(X)
+    array = as_array(X)
     if array.dtype.names and array.ndim == 1:
-        _check_shape((len(array), len(array.dtype.names)))
-        return RawTable([read_array(array[name], repr(name)) for name in array.dtype.names], list(array.dtype.names))
-    _check_shape(array.shape)
+        check_shape((len(array), len(array.dtype.names)))
+        return _of_columns([read_array(array[name], repr(name)) for name in array.dtype.names], list(array.dtype.names))
+    check_shape(array.shape)
     if array.dtype.kind in "biufc":
         return RawTable(readable_numbers(array))
-    return RawTable([read_array(column, str(index)) for index, column in enumerate(array.T)])
+    return _of_columns([read_array(column, str(index)) for index, column in enumerate(array.T)], None)
 
 
 def label_column(names: list[Any] | None, index: int) -> str:
@@ -61,26 +64,31 @@ def label_column(names: list[Any] | None, index: int) -> str:
 
 
 def _read_frame(frame: nw.DataFrame) -> RawTable:
-    _check_shape(frame.shape)
+    check_shape(frame.shape)
     names = [name.item() if isinstance(name, np.generic) else name for name in frame.columns]
     plain: dict[int, Column] = {}
     if frame.implementation.is_pandas():
         native = frame.to_native()
         dtypes = native.dtypes.tolist()
         numeric = [index for index, dtype in enumerate(dtypes) if isinstance(dtype, np.dtype) and dtype.kind in "biuf"]
+        booleans = tuple(index for index in numeric if dtypes[index].kind == "b")
         is_short = len(native) <= _SHORT_ROWS
         if len(numeric) == len(names) and (is_short or len(set(dtypes)) == 1):
-            return RawTable(readable_numbers(native.to_numpy(np.result_type(*set(dtypes)))), names)
+            return RawTable(readable_numbers(native.to_numpy(np.result_type(*set(dtypes)))), names, booleans)
         if is_short and len(numeric) > _FEW_COLUMNS:
             numbers = native.take(numeric, axis=1).to_numpy(np.float64).T
-            plain = {index: Column("number", values) for index, values in zip(numeric, numbers, strict=True)}
+            plain = {index: Column("number", values, None, index in booleans) for index, values in zip(numeric, numbers, strict=True)}
     labelled = enumerate(frame.columns)
-    return RawTable(
+    return _of_columns(
         [plain.get(index) or read_series(frame.get_column(name), repr(name)) for index, name in labelled], names
     )
 
 
-def _as_array(X: Any) -> np.ndarray:
+def _of_columns(columns: list[Column], names: list[Any] | None) -> RawTable:
+    return RawTable(columns, names, tuple(index for index, column in enumerate(columns) if column.is_boolean))
+
+
+def as_array(X: Any) -> np.ndarray:
     if isinstance(X, np.ma.MaskedArray):
         return np.where(X.mask, np.nan if X.dtype.kind in "biuf" else None, X.data)  # type: ignore[arg-type]
     array = np.asarray(X)
@@ -100,7 +108,7 @@ def _canonical(matrix: Any) -> Any:
     return compressed
 
 
-def _check_shape(shape: tuple[int, ...]) -> None:
+def check_shape(shape: tuple[int, ...]) -> None:
     if len(shape) != 2:
         raise ValueError(
             f"Expected a 2D array or table for X, got shape {shape}. Reshape your data with X.reshape(-1, 1) "

@@ -32,7 +32,7 @@ def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
             _check_length(len(series), "y", n_rows)
             return _sort_levels(*factorize_series(series))
     labels = _as_array(y, "y", n_rows)
-    if labels.ndim == 2 and labels.shape[1] > 1:
+    if labels.ndim == 2 and labels.shape[1] != 1:
         raise ValueError(
             f"y should be a 1d array of labels, but has shape {labels.shape}. "
             "For several labels in a row, use sklearn.multioutput.MultiOutputClassifier."
@@ -43,6 +43,27 @@ def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     classes = _distinct(labels)
     _check_discrete(classes)
     return classes, np.searchsorted(classes, labels)
+
+
+def read_label_columns(y: Any, n_rows: int, *, warn_of_column: bool = False) -> list[tuple[np.ndarray, np.ndarray]]:
+    """read_labels for each output."""
+    if nw.dependencies.is_into_dataframe(y):
+        return [read_labels(series.to_native(), n_rows) for series in nw.from_native(y, eager_only=True).iter_columns()]
+    if nw.dependencies.is_into_series(y) or (labels := _as_array(y, "y", n_rows)).ndim != 2 or not labels.size:
+        return [read_labels(y, n_rows)]
+    if warn_of_column and labels.shape[1] == 1:
+        return [read_labels(y, n_rows)]
+    return [read_labels(column, n_rows) for column in labels.T]
+
+
+def read_targets(y: Any, n_rows: int, name: str = "y", *, warn_of_column: bool = False) -> np.ndarray:
+    """A column for each output."""
+    targets = read_numbers(y, name, n_rows, most_dimensions=2)
+    if not targets.size:
+        raise ValueError(f"{name} has no columns: its shape is {targets.shape}.")
+    if warn_of_column and targets.shape[1:] == (1,):
+        column_or_1d(targets, warn=True)
+    return targets.reshape(n_rows, -1)
 
 
 def read_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -> np.ndarray | None:
@@ -59,21 +80,30 @@ def read_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -
 
 
 def weigh_classes(
-    class_weight: ClassWeight, classes: np.ndarray, labels: np.ndarray, weights: np.ndarray | None
+    class_weights: list[ClassWeight], outputs: list[tuple[np.ndarray, np.ndarray]], weights: np.ndarray | None
 ) -> np.ndarray | None:
-    """Each row's weight times its class's. "balanced" gives every class the same total."""
-    if class_weight is None:
+    """Each row's weight, times that of its class in each output. "balanced" gives every class the same total."""
+    factors = [
+        class_factors(class_weight, classes, labels, weights)[labels]
+        for class_weight, (classes, labels) in zip(class_weights, outputs, strict=True)
+        if class_weight is not None
+    ]
+    if not factors:
         return weights
-    if isinstance(class_weight, dict):
-        known = classes.tolist()
-        strangers = [label for label in class_weight if label not in known]
-        if strangers and any(label not in class_weight for label in known):  # a fold may lack a class, but not so
-            raise ValueError(f"class_weight names {strangers}, which are not among the classes {known}.")
-        factors = np.array([class_weight.get(label, 1.0) for label in known])
-    else:
+    return read_weights(np.prod(factors, axis=0) * (1 if weights is None else weights), len(factors[0]), "class_weight")
+
+
+def class_factors(
+    class_weight: ClassWeight, classes: np.ndarray, labels: np.ndarray, weights: np.ndarray | None
+) -> np.ndarray:
+    if not isinstance(class_weight, dict):
         totals = np.bincount(labels, weights, len(classes))
-        factors = np.divide(totals.sum() / np.count_nonzero(totals), totals, np.zeros(len(classes)), where=totals > 0)
-    return read_weights(factors[labels] * (1 if weights is None else weights), len(labels), "class_weight")
+        return np.divide(totals.sum() / np.count_nonzero(totals), totals, np.zeros(len(classes)), where=totals > 0)
+    known = classes.tolist()
+    strangers = [label for label in class_weight if label not in known]
+    if strangers and any(label not in class_weight for label in known):  # a fold may lack a class, but not so
+        raise ValueError(f"class_weight names {strangers}, which are not among the classes {known}.")
+    return read_numbers([class_weight.get(label, 1.0) for label in known], "class_weight", len(known))
 
 
 def drop_absent_classes(classes: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -84,10 +114,16 @@ def drop_absent_classes(classes: np.ndarray, labels: np.ndarray) -> tuple[np.nda
 def match_labels(y: Any, n_rows: int, classes: np.ndarray, name: str) -> np.ndarray:
     """Each row's position among classes that are already known."""
     found, labels = read_labels(y, n_rows)
+    positions = place_labels(found, classes)
+    if positions.min() < 0:
+        raise ValueError(f"{name} has the labels {found[positions < 0].tolist()}, which the training rows lack.")
+    return positions[labels]
+
+
+def place_labels(found: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Each label's position among the classes, or -1."""
     positions = {label: position for position, label in enumerate(classes.tolist())}
-    if strangers := [label for label in found.tolist() if label not in positions]:
-        raise ValueError(f"{name} has the labels {strangers}, which the training rows lack.")
-    return np.array([positions[label] for label in found.tolist()])[labels]
+    return np.array([positions.get(label, -1) for label in found.tolist()])
 
 
 def _as_array(values: Any, name: str, n_rows: int) -> np.ndarray:

@@ -1,5 +1,17 @@
-"""Ensembles of trees."""
+"""Ensembles: forests, bagging and boosting."""
 
+from fastml.ensemble._adaboost import AdaBoostClassifier, AdaBoostRegressor
+from fastml.ensemble._bagging import BaggingClassifier, BaggingRegressor
+from fastml.ensemble._forest import RandomForestClassifier, RandomForestRegressor
 from fastml.ensemble._xgb import XGBClassifier, XGBRegressor
 
-__all__ = ["XGBClassifier", "XGBRegressor"]
+__all__ = [
+    "AdaBoostClassifier",
+    "AdaBoostRegressor",
+    "BaggingClassifier",
+    "BaggingRegressor",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+    "XGBClassifier",
+    "XGBRegressor",
+]

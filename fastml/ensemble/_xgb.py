@@ -20,7 +20,7 @@ from fastml._base.parameters import (
     check_value,
 )
 from fastml._base.tables import RawTable
-from fastml._base.targets import drop_absent_classes, match_labels, read_labels, read_numbers, weigh_classes
+from fastml._base.targets import drop_absent_classes, match_labels, read_labels, read_targets, weigh_classes
 from fastml._native.trees.predictor import Link
 from fastml.ensemble._objectives import AbsoluteError, Logistic, Objective, Poisson, PseudoHuber, Quantile, Softmax
 from fastml.ensemble._xgb_model import IterationRange, _XGBModel, read_offsets
@@ -70,7 +70,7 @@ class XGBClassifier(ClassifierMixin, _XGBModel):
 
     def _training_examples(self, X: RawTable, y: Any, weights: np.ndarray | None, base_margin: Any) -> Examples:
         classes, labels = read_labels(y, X.shape[0])
-        weights = weigh_classes(self.class_weight, classes, labels, weights)
+        weights = weigh_classes([self.class_weight], [(classes, labels)], weights)
         examples = Examples(X, labels, weights, read_offsets(base_margin, X.shape[0])).without_weightless()
         self.classes_, labels = drop_absent_classes(classes, examples.y)
         if len(self.classes_) < 2:
@@ -138,15 +138,13 @@ class XGBRegressor(RegressorMixin, _XGBModel):
         return predictions[:, -1] if len(self._trees.base) == 1 else predictions
 
     def _training_examples(self, X: RawTable, y: Any, weights: np.ndarray | None, base_margin: Any) -> Examples:
-        targets = read_numbers(y, "y", X.shape[0], most_dimensions=2)
-        self.n_targets_ = targets.size // len(targets)
-        if not self.n_targets_:
-            raise ValueError(f"y has no columns: its shape is {targets.shape}.")
+        targets = read_targets(y, X.shape[0])
+        self.n_targets_ = targets.shape[1]
         return Examples(X, targets, weights, read_offsets(base_margin, X.shape[0])).without_weightless()
 
     def _eval_target(self, y: Any, n_rows: int) -> np.ndarray:
-        targets = read_numbers(y, "y in eval_set", n_rows, most_dimensions=2)
-        if targets.size != n_rows * self.n_targets_:
+        targets = read_targets(y, n_rows, "y in eval_set")
+        if targets.shape[1] != self.n_targets_:
             raise ValueError(f"y in eval_set has shape {targets.shape}, but y has {self.n_targets_} column(s).")
         return targets
 

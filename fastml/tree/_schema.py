@@ -1,7 +1,7 @@
 """What each column of a tree model's input means, and how its values become numbers."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -26,6 +26,7 @@ class Schema(Part, saved_name="schema"):
 
     kinds: dict[int, str]  # of the columns that are not plain numbers
     categories: dict[int, list[Any]]
+    booleans: list[int]
     most_codes: int
     missing: float
 
@@ -33,7 +34,7 @@ class Schema(Part, saved_name="schema"):
     def learn(cls, X: RawTable, weights: np.ndarray | None, most_codes: int, missing: float = math.nan) -> Self:
         columns = dict(enumerate(X.data)) if isinstance(X.data, list) else {}
         kinds = {index: str(column.kind) for index, column in columns.items() if column.kind != "number"}
-        kinds |= {index: "empty" for index in kinds if columns[index].has_only_gaps()}
+        kinds |= {index: "empty" for index in kinds if columns[index].gaps().all()}
         categories = {
             index: _order_levels(columns[index], weights, most_codes)
             for index, kind in kinds.items()
@@ -42,13 +43,20 @@ class Schema(Part, saved_name="schema"):
         for index, levels in categories.items():
             if kinds[index] == "text":
                 _warn_if_numbers(levels, label_column(X.names, index))
-        return cls(kinds, categories, most_codes, float(missing))
+        return cls(kinds, categories, list(X.booleans), most_codes, float(missing))
 
     def count_categories(self, n_columns: int) -> np.ndarray:
         """The number of codes in each column; zero where it holds numbers."""
         counts = np.zeros(n_columns, np.int64)
         counts[list(self.categories)] = [min(len(levels), self.most_codes) for levels in self.categories.values()]
         return counts
+
+    def of_columns(self, columns: list[int]) -> Self:
+        """The schema of X[:, columns]."""
+        kinds = {new: self.kinds[old] for new, old in enumerate(columns) if old in self.kinds}
+        categories = {new: self.categories[old] for new, old in enumerate(columns) if old in self.categories}
+        booleans = [new for new, old in enumerate(columns) if old in self.booleans]
+        return replace(self, kinds=kinds, categories=categories, booleans=booleans)
 
     def encode(self, X: RawTable) -> Table:
         if self.kinds or isinstance(X.data, list):
@@ -57,6 +65,14 @@ class Schema(Part, saved_name="schema"):
         if sparse.issparse(X.data):
             _check_sparse_finite(X, self.missing)
         return Table(X.data, self.missing)
+
+    def decode(self, column: int, numbers: np.ndarray) -> np.ndarray:
+        """The values that some of a column's numbers stand for."""
+        if column in self.categories:
+            return np.fromiter(self.categories[column], object)[numbers.astype(np.intp)]
+        if self.kinds.get(column) in ("date", "duration"):
+            return np.round(numbers * 1e6).astype(np.int64).view("M8[us]" if self.kinds[column] == "date" else "m8[us]")
+        return numbers > 0.5 if column in self.booleans else numbers
 
     def encode_some(self, X: RawTable, positions: np.ndarray, n_wanted: int) -> Table:
         """Only some columns of a sparse matrix, at a cost that does not grow with the number of the others."""
@@ -80,7 +96,7 @@ class Schema(Part, saved_name="schema"):
             column = Column("number", Table([column.values], self.missing).take(0, np.arange(len(column.values))))
         if kind == column.kind and column.levels is None:
             return column.values
-        if kind == "empty" or column.has_only_gaps():
+        if kind == "empty" or column.gaps().all():
             return np.broadcast_to(np.nan, len(column.values))
         if kind in _CATEGORICAL and column.kind in ("number", *_CATEGORICAL):
             return self._encode_categories(_with_levels(column), index, label_column(names, index))

@@ -9,8 +9,8 @@ import numpy as np
 from fastml._base.state import Part
 from fastml._native.trees.predictor import Predictor
 from fastml._native.trees.recorder import Recorder
-from fastml._native.trees.shapes import sum_upwards
 from fastml.tree._packing import narrow, pack_leaves, unpack_leaves
+from fastml.tree._shape import Shape
 
 _DTYPES = {
     "roots": np.int64,
@@ -159,16 +159,15 @@ class TreeStore(Part, saved_name="trees"):
         tree = np.repeat(np.arange(self.n_trees), np.diff(self.roots))
         return np.where(self.feature >= 0, 2 * np.cumsum(self.feature >= 0) - 1 + tree, -1)
 
-    @property
-    def n_children(self) -> np.ndarray:
-        return np.where(self.feature >= 0, 2, 0)
+    @cached_property
+    def shape(self) -> Shape:
+        return Shape(self.left, np.where(self.feature >= 0, 2, 0))
 
     def totals(self, of_leaves: np.ndarray) -> np.ndarray:
         """For each node, the sum of an amount over the leaves below it."""
-        sums = np.zeros((len(self.feature), *of_leaves.shape[1:]))
-        sums[self.feature < 0] = of_leaves
-        sum_upwards(self.left, self.n_children, sums.reshape(len(sums), -1 if len(sums) else 0))
-        return sums
+        amounts = np.zeros((len(self.feature), *of_leaves.shape[1:]))
+        amounts[self.feature < 0] = of_leaves
+        return self.shape.sum_up(amounts)
 
     def sum_by_feature(self, of_splits: np.ndarray | None = None) -> np.ndarray:
         """The total of an amount over each feature's splits; by default, their number."""

@@ -1,0 +1,40 @@
+cimport cython
+from libc.stdint cimport uint8_t, uint32_t
+from libcpp.vector cimport vector
+
+from fastml._native.cart.ranks cimport RankedTable
+from fastml._native.cart.sapling cimport Node, Sapling
+from fastml._native.cart.splitter cimport Split, Splitter
+from fastml._native.common.team cimport Team
+
+
+cdef struct Sample:
+    # What one tree is grown on.
+    uint32_t* rows
+    const double* weights  # indexed by row
+    double weight
+
+
+@cython.final
+cdef class Builder:
+    cdef RankedTable table
+    cdef Splitter splitter
+    cdef Sapling sapling
+    cdef Team team
+    cdef Sample sample
+    cdef Py_ssize_t max_depth, min_rows_to_split, max_leaves, max_features
+    cdef double min_weight_share, min_gain_share
+    cdef vector[Py_ssize_t] features, swaps
+    cdef vector[uint32_t] parted
+    cdef vector[uint8_t] sides
+
+    cdef int begin(self, Sample sample, const Py_ssize_t[::1] features) except -1
+    cdef int grow(self) except -1 nogil
+    cdef int grow_best_first(self) except -1 nogil
+    cdef int open(self, Py_ssize_t index) except -1 nogil
+    cdef int search(self, Py_ssize_t index) except -1 nogil
+    cdef Py_ssize_t draw_feature(self, const Node* node) except -1 nogil
+    cdef void forget_draws(self) noexcept nogil
+    cdef int accept(self, Py_ssize_t index, Split split) except -1 nogil
+    cdef int divide(self, Py_ssize_t index) except -1 nogil
+    cdef double mark_threshold_sides(self, const Node* node, const uint32_t* keys) noexcept nogil

@@ -1,0 +1,155 @@
+"""One thread's work on a CART tree. A node's draws depend only on its seed, so any thread would grow the same."""
+
+cimport cython
+from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY
+from libc.stdint cimport UINT32_MAX, uint8_t, uint32_t
+from libc.string cimport memcpy
+from libcpp.pair cimport pair
+from libcpp.queue cimport priority_queue
+from libcpp.vector cimport vector
+
+from fastml._native.cart.ranks cimport RankedColumn, RankedTable
+from fastml._native.cart.sapling cimport Node, Sapling
+from fastml._native.cart.scanner cimport tie_margin
+from fastml._native.cart.splitter cimport Split, Splitter
+from fastml._native.cart.targets cimport Targets
+from fastml._native.common.bitset cimport has_bit
+from fastml._native.common.parting cimport part_rows
+from fastml._native.common.random cimport random_below, random_bits
+from fastml._native.common.team cimport Team
+from fastml._native.trees.midpoint cimport cut_between
+
+
+cdef enum:
+    WATCHED_ROWS = 256  # smaller nodes are over too soon to look for Ctrl-C
+
+
+@cython.final
+cdef class Builder:
+    def __init__(self, RankedTable table, Targets targets, rules, Team team):
+        self.table, self.team, self.sapling = table, team, Sapling(targets)
+        self.splitter = Splitter(table, targets, rules.min_samples_leaf, rules.max_bins)
+        self.max_depth, self.max_leaves, self.max_features = rules.max_depth, rules.max_leaf_nodes, rules.max_features
+        self.min_rows_to_split = max(rules.min_samples_split, 2 * rules.min_samples_leaf)
+        self.min_weight_share, self.min_gain_share = rules.min_weight_fraction_leaf, rules.min_gain
+
+    cdef int begin(self, Sample sample, const Py_ssize_t[::1] features) except -1:
+        self.sample = sample
+        self.splitter.scanner.min_weight = self.min_weight_share * sample.weight
+        self.features.assign(&features[0], &features[0] + features.shape[0])
+        self.sapling.clear()
+        return 0
+
+    cdef int grow(self) except -1 nogil:
+        """Grow the sapling from its root, depth first, which keeps a node's rows in cache for its children."""
+        cdef vector[Py_ssize_t] waiting = vector[Py_ssize_t](1, 0)
+        cdef Py_ssize_t index
+        if self.max_leaves:
+            return self.grow_best_first()
+        while not waiting.empty():
+            index = waiting.back()
+            waiting.pop_back()
+            if self.open(index) and self.search(index):
+                self.divide(index)
+                waiting.push_back(self.sapling.nodes[index].left + 1)
+                waiting.push_back(self.sapling.nodes[index].left)
+        return 0
+
+    cdef int grow_best_first(self) except -1 nogil:
+        cdef priority_queue[pair[double, Py_ssize_t]] splittable  # (merit, minus the node's number)
+        cdef Py_ssize_t index, first_new = 0
+        while True:
+            for index in range(first_new, <Py_ssize_t>self.sapling.nodes.size()):
+                if self.open(index) and self.search(index):
+                    splittable.push(pair[double, Py_ssize_t](self.sapling.nodes[index].split.merit, -index))
+            first_new = self.sapling.nodes.size()
+            if splittable.empty() or (first_new + 1) // 2 >= self.max_leaves:
+                return 0
+            self.divide(-splittable.top().second)
+            splittable.pop()
+
+    cdef int open(self, Py_ssize_t index) except -1 nogil:
+        """Load a node and describe it. Returns whether it may be split."""
+        cdef Node* node = &self.sapling.nodes[index]
+        self.splitter.load(self.sample.rows + node.start, node.count, self.sample.weights)
+        self.sapling.describe(index, self.splitter.tally)
+        return not self.splitter.tally.is_pure and node.count >= self.min_rows_to_split and node.depth < self.max_depth
+
+    cdef int search(self, Py_ssize_t index) except -1 nogil:
+        """Try max_features features in random order, and more until one varies. Returns whether there is a split."""
+        cdef Node* node = &self.sapling.nodes[index]
+        cdef double perfect = node.impurity - tie_margin(self.splitter.tally)
+        cdef Split best = node.split
+        cdef bint varies = False
+        while self.swaps.size() < self.features.size() and best.merit < perfect:
+            if varies and <Py_ssize_t>self.swaps.size() >= self.max_features:
+                break
+            if node.count >= WATCHED_ROWS and self.team.is_interrupted():
+                best.merit = -INFINITY
+                break
+            varies |= self.splitter.try_feature(self.draw_feature(node), &best)
+        self.forget_draws()
+        return self.accept(index, best)
+
+    cdef Py_ssize_t draw_feature(self, const Node* node) except -1 nogil:
+        """One step of a Fisher-Yates shuffle."""
+        cdef Py_ssize_t step = self.swaps.size()
+        cdef Py_ssize_t pick = step + random_below(node.seed, step, self.features.size() - step)
+        self.swaps.push_back(pick)
+        self.features[step], self.features[pick] = self.features[pick], self.features[step]
+        return self.features[step]
+
+    cdef void forget_draws(self) noexcept nogil:
+        cdef Py_ssize_t step, pick
+        for step in reversed(range(<Py_ssize_t>self.swaps.size())):
+            pick = self.swaps[step]
+            self.features[step], self.features[pick] = self.features[pick], self.features[step]
+        self.swaps.clear()
+
+    cdef int accept(self, Py_ssize_t index, Split split) except -1 nogil:
+        """Keep the splitter's latest winner if it gains enough."""
+        cdef double least = self.min_gain_share * self.sample.weight
+        if split.merit == -INFINITY or (least and split.gain + tie_margin(self.splitter.tally) < least):
+            return False
+        self.sapling.nodes[index].split = split
+        if self.table.columns[split.feature].categorical:
+            self.sapling.keep_sides(index, self.splitter.sides.data(), self.table.columns[split.feature].missing)
+        return True
+
+    cdef int divide(self, Py_ssize_t index) except -1 nogil:
+        cdef Node node = self.sapling.nodes[index]
+        cdef RankedColumn* column = &self.table.columns[node.split.feature]
+        cdef uint32_t* rows = self.sample.rows + node.start
+        cdef uint32_t* keys = self.splitter.keys.data()
+        cdef Py_ssize_t i, n_left
+        if <Py_ssize_t>self.parted.size() < node.count:
+            self.parted.resize(node.count)
+            self.sides.resize(node.count)
+        self.table.gather(node.split.feature, rows, node.count, keys)
+        self.sapling.nodes[index].threshold = 0 if column.categorical else self.mark_threshold_sides(&node, keys)
+        for i in range(node.count if column.categorical else 0):
+            if keys[i] == column.missing:
+                self.sides[i] = not node.split.missing_left
+            else:
+                self.sides[i] = has_bit(&self.sapling.sets[node.sides], keys[i])
+        n_left = part_rows(rows, node.count, <uint8_t*>NULL, self.sides.data(), self.parted.data())
+        memcpy(rows, self.parted.data(), node.count * sizeof(uint32_t))
+        self.sapling.nodes[index].left = self.sapling.nodes.size()
+        self.sapling.add_node(node.start, n_left, node.depth + 1, random_bits(~node.seed, 0))
+        self.sapling.add_node(node.start + n_left, node.count - n_left, node.depth + 1, random_bits(~node.seed, 1))
+        return 0
+
+    cdef double mark_threshold_sides(self, const Node* node, const uint32_t* keys) noexcept nogil:
+        """Returns the threshold: midway between the children's nearest values."""
+        cdef Py_ssize_t i, feature = node.split.feature
+        cdef uint32_t missing = self.table.columns[feature].missing, last_left = node.split.last_left
+        cdef uint32_t right, below = 0, above = UINT32_MAX, gaps_left = node.split.missing_left
+        cdef uint8_t* sides = self.sides.data()
+        for i in range(node.count):
+            right = keys[i] > last_left
+            below, above = max(below, keys[i] & (right - 1)), min(above, keys[i] | (right - 1))
+            sides[i] = right ^ (gaps_left & (keys[i] == missing))
+        if above == missing:  # the split parts the gaps from all values
+            return DBL_MAX
+        return cut_between(self.table.value(feature, below), self.table.value(feature, above))

@@ -1,0 +1,152 @@
+"""Grows CART trees on a ranked table: one to a thread, or one on all of a team's threads."""
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport uint32_t, uint64_t
+from libcpp.vector cimport vector
+
+from fastml._native.cart.builder cimport Builder, Sample
+from fastml._native.cart.ranks cimport RankedTable
+from fastml._native.cart.sapling cimport Node, Sapling
+from fastml._native.cart.scanner cimport tie_margin
+from fastml._native.cart.splitter cimport Split
+from fastml._native.cart.targets cimport Targets
+from fastml._native.common.team cimport Team
+
+import numpy as np
+
+
+cdef enum:
+    SHARED_CELLS = 50000     # a node with fewer is searched by one thread
+    BRANCHES_PER_THREAD = 6
+
+
+@cython.final
+cdef class Planter:
+    cdef RankedTable table
+    cdef Targets targets
+    cdef Team team
+    cdef list idle
+
+    def __init__(self, RankedTable table, Targets targets, rules, Team team):
+        self.table, self.targets, self.team = table, targets, team
+        self.idle = [Builder(table, targets, rules, team) for _ in range(team.size)]
+
+    def grow(self, const double[::1] weights, const Py_ssize_t[::1] features, uint64_t seed):
+        """One tree on this thread, which must be one that team.map() has called. Rows of weight zero are left out."""
+        cdef Builder builder = self.idle.pop()
+        cdef vector[uint32_t] rows
+        self.plant(builder, rows, weights, features, seed)
+        with nogil:
+            builder.grow()
+        tree = builder.sapling.export(self.table.n_categories)
+        self.idle.append(builder)
+        return tree
+
+    def grow_together(self, const double[::1] weights, const Py_ssize_t[::1] features, uint64_t seed):
+        """The same tree on all threads: they share the features of the largest nodes, and then take a branch each."""
+        cdef Builder leader = self.idle[0]
+        cdef vector[uint32_t] rows
+        cdef Py_ssize_t index, n_tried = min(leader.max_features, features.shape[0])
+        if self.team.size == 1 or leader.max_leaves:
+            return self.team.map(lambda _: self.grow(weights, features, seed), [None])[0]
+        self.plant(leader, rows, weights, features, seed)
+        largest = max(SHARED_CELLS // n_tried, <Py_ssize_t>rows.size() // (BRANCHES_PER_THREAD * self.team.size))
+        trunk, branches = [0], []
+        while trunk:
+            index = trunk.pop()
+            if leader.sapling.nodes[index].count <= largest:
+                branches.append((-leader.sapling.nodes[index].count, index))
+            elif self.split_together(leader, index, n_tried):
+                trunk += [leader.sapling.nodes[index].left, leader.sapling.nodes[index].left + 1]
+        return self.grow_branches(leader, [index for _, index in sorted(branches)], features)
+
+    cdef int plant(
+        self, Builder builder, vector[uint32_t]& rows, const double[::1] weights, const Py_ssize_t[::1] features,
+        uint64_t seed,
+    ) except -1:
+        cdef Py_ssize_t row, count = 0
+        cdef double total = 0
+        with nogil:
+            rows.resize(weights.shape[0] + 1)
+            for row in range(weights.shape[0]):
+                rows[count] = row
+                count += weights[row] > 0
+                total += weights[row]
+            rows.resize(count)
+        if count == 0:
+            raise ValueError("A tree was given no rows of positive weight.")
+        builder.begin(Sample(rows.data(), &weights[0], total), features)
+        return builder.sapling.add_node(0, count, 0, seed)
+
+    cdef bint split_together(self, Builder leader, Py_ssize_t index, Py_ssize_t n_tried) except -1:
+        cdef Node* node = &leader.sapling.nodes[index]
+        cdef Split best = node.split
+        cdef bint splits
+        with nogil:
+            splits = leader.open(index)
+        if not splits:
+            return False
+        drawn = [leader.draw_feature(node) for _ in range(n_tried)]
+        leader.forget_draws()
+        shares = zip(self.idle, np.array_split(drawn, min(self.team.size, n_tried)))
+        found = self.team.map(lambda share: self.try_features(share[0], leader, index, share[1]), shares)
+        winner, merit = None, -INFINITY
+        for feature, feature_merit in zip(drawn, np.concatenate(found).tolist()):
+            if feature_merit > merit + tie_margin(leader.splitter.tally):
+                winner, merit = feature, feature_merit
+        if winner is None:  # the search goes on among the other features
+            splits = self.team.map(lambda _: self.search(leader, index), [None])[0]
+        else:
+            leader.splitter.try_feature(winner, &best)
+            splits = leader.accept(index, best)
+        if splits:
+            with nogil:
+                leader.divide(index)
+        return splits
+
+    def search(self, Builder builder, Py_ssize_t index):
+        cdef bint found
+        with nogil:
+            found = builder.search(index)
+        return found
+
+    def try_features(self, Builder builder, Builder leader, Py_ssize_t index, const Py_ssize_t[::1] features):
+        """Each feature's merit in one of the leader's nodes."""
+        cdef double[::1] merits = np.full(features.shape[0], -INFINITY)
+        cdef Node node = leader.sapling.nodes[index]
+        cdef bint is_loaded = builder is leader
+        cdef Py_ssize_t i
+        cdef Split split
+        with nogil:
+            builder.splitter.scanner.min_weight = leader.splitter.scanner.min_weight
+            if not is_loaded:
+                builder.splitter.load(leader.sample.rows + node.start, node.count, leader.sample.weights)
+            for i in range(features.shape[0]):
+                if self.team.is_interrupted():
+                    break
+                split = node.split
+                builder.splitter.try_feature(features[i], &split)
+                merits[i] = split.merit
+        return np.asarray(merits)
+
+    cdef grow_branches(self, Builder leader, list branches, const Py_ssize_t[::1] features):
+        """Largest first, so that the threads finish together."""
+        cdef Sapling trunk = leader.sapling
+        cdef Sample sample = leader.sample
+        leader.sapling = Sapling(self.targets)
+        branches.reverse()
+
+        def grow_branch(_):
+            cdef Builder builder = self.idle.pop()
+            index = branches.pop()
+            cdef Node node = trunk.nodes[index]
+            builder.begin(sample, features)
+            builder.sapling.add_node(node.start, node.count, node.depth, node.seed)
+            with nogil:
+                builder.grow()
+            trunk.graft(index, builder.sapling)
+            self.idle.append(builder)
+
+        self.team.map(grow_branch, range(len(branches)))
+        return trunk.export(self.table.n_categories)

@@ -1,0 +1,187 @@
+"""Each value as a key: its rank among its column's distinct values, or its category's code. Gaps rank last."""
+
+cimport cython
+from libc.stdint cimport UINT32_MAX, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libcpp.algorithm cimport lower_bound, sort
+from libcpp.pair cimport pair
+from libcpp.vector cimport vector
+
+from fastml._native.common.sort cimport float_key, index_of, key_of, keyed, sort_keyed
+from fastml._native.common.team cimport Team
+from fastml._native.trees.table cimport Column, Table
+
+ctypedef fused Key:
+    uint8_t
+    uint16_t
+    uint32_t
+
+
+cdef enum:
+    THIN = 8              # a column is thin when fewer than one row in THIN is non-zero
+    TASK_CELLS = 1 << 15
+
+
+@cython.final
+cdef class RankedTable:
+    def __init__(self, Table table, n_categories, Team team):
+        cdef Py_ssize_t index, cells = 0
+        self.table, self.n_categories = table, n_categories
+        self.n_rows, self.n_columns = table.n_rows, table.n_columns
+        self.columns.resize(table.n_columns)
+        starts = [0]
+        for index, count in enumerate(n_categories.tolist()):
+            self.columns[index].categorical, self.columns[index].missing = count > 0, count
+            cells += table.columns[index].stored + 16
+            if cells >= TASK_CELLS or index == table.n_columns - 1:
+                starts.append(index + 1)
+                cells = 0
+        team.map(self.rank_columns, zip(starts, starts[1:]))
+
+    def columns_with_gaps(self):
+        return [index for index in range(self.n_columns) if self.columns[index].has_missing]
+
+    def rank_columns(self, span):
+        cdef vector[double] values
+        cdef vector[uint64_t] items
+        cdef Py_ssize_t index, first = span[0], stop = span[1]
+        with nogil:
+            for index in range(first, stop):
+                self.rank_column(index, values, items)
+
+    cdef int rank_column(self, Py_ssize_t index, vector[double]& values, vector[uint64_t]& items) except -1 nogil:
+        cdef RankedColumn* column = &self.columns[index]
+        cdef Column source = self.table.columns[index]
+        cdef Py_ssize_t i, count = source.stored + (source.stored < self.n_rows), nonzero = 0
+        values.resize(count)
+        items.resize(2 * count)
+        self.table.read_stored(index, 0, source.stored, values.data())
+        if count > source.stored:  # one more entry stands for all the implicit ones
+            values[source.stored] = self.table.implicit
+        cdef uint32_t* keys = <uint32_t*>(items.data() + count)  # the sort's spare half
+        for i in range(count):
+            nonzero += values[i] != 0
+            column.has_missing |= values[i] != values[i]
+        if column.categorical:
+            for i in range(count):
+                keys[i] = <uint32_t>values[i] if values[i] == values[i] else column.missing
+        else:
+            sort_values(values.data(), count, items.data())
+            assign_keys(column, values.data(), items.data(), count, source.stored, keys)
+        column.is_thin = THIN * nonzero < self.n_rows and not column.categorical
+        column.is_listed = column.is_thin and count > source.stored
+        column.common = keys[count - 1]
+        if column.is_listed:
+            return list_keys(column, source, keys)
+        return store_keys(column, source, keys, self.n_rows)
+
+    cdef void gather(self, Py_ssize_t column, const uint32_t* rows, Py_ssize_t count, uint32_t* keys) noexcept nogil:
+        cdef RankedColumn* ranked = &self.columns[column]
+        if ranked.is_listed:
+            look_up(ranked, rows, count, keys)
+        elif ranked.width == 1:
+            pick(ranked.keys.data(), rows, count, keys)
+        elif ranked.width == 2:
+            pick(<uint16_t*>ranked.keys.data(), rows, count, keys)
+        else:
+            pick(<uint32_t*>ranked.keys.data(), rows, count, keys)
+
+    cdef double value(self, Py_ssize_t column, uint32_t key) noexcept nogil:
+        """The number that a key stands for."""
+        cdef double number = self.table.implicit
+        if self.columns[column].examples[key] >= 0:
+            self.table.read_stored(column, self.columns[column].examples[key], 1, &number)
+        return number
+
+
+cdef int sort_values(const double* values, Py_ssize_t count, uint64_t* items) except -1 nogil:
+    """Sort by the values' float32 copies, then mend the runs that only float64 tells apart. Uses 2 * count items."""
+    cdef Py_ssize_t i, start = 0
+    cdef bint is_mixed = False
+    for i in range(count):
+        items[i] = keyed(float_key(<float>values[i]) if values[i] == values[i] else UINT32_MAX, i)
+        is_mixed |= <float>values[i] < values[i] or <float>values[i] > values[i]
+    sort_keyed(items, count, items + count)
+    for i in range(1, count + 1 if is_mixed else 0):
+        if i == count or key_of(items[i]) != key_of(items[start]):
+            if i - start > 1 and key_of(items[start]) != UINT32_MAX:
+                mend_run(values, items + start, i - start)
+            start = i
+    return 0
+
+
+cdef int mend_run(const double* values, uint64_t* items, Py_ssize_t count) except -1 nogil:
+    cdef vector[pair[double, uint64_t]] run
+    cdef Py_ssize_t i
+    for i in range(count):
+        if values[index_of(items[i])] != values[index_of(items[0])]:
+            break
+    else:
+        return 0
+    for i in range(count):
+        run.push_back(pair[double, uint64_t](values[index_of(items[i])], items[i]))
+    sort(run.begin(), run.end())
+    for i in range(count):
+        items[i] = run[i].second
+    return 0
+
+
+cdef int assign_keys(
+    RankedColumn* column, const double* values, uint64_t* items, Py_ssize_t count, Py_ssize_t stored, uint32_t* keys
+) except -1 nogil:
+    cdef Py_ssize_t i, entry, distinct = 0
+    cdef double previous = 0, value
+    column.examples.resize(count + 1)
+    for i in range(count):
+        entry = index_of(items[i])
+        value = values[entry]
+        column.examples[distinct] = entry if entry < stored else -1
+        distinct += (value == value) & ((i == 0) | (value != previous))
+        keys[entry], previous = distinct - (value == value), value
+    column.missing = distinct
+    column.examples.resize(distinct)
+    column.examples.shrink_to_fit()
+    return 0
+
+
+cdef int list_keys(RankedColumn* column, Column source, uint32_t* keys) except -1 nogil:
+    cdef Py_ssize_t entry
+    for entry in range(source.stored):
+        if keys[entry] != column.common:
+            keys[column.rows.size()] = keys[entry]
+            column.rows.push_back(source.rows[entry])
+    column.keys.assign(<uint8_t*>keys, <uint8_t*>(keys + column.rows.size()))
+    return 0
+
+
+cdef int store_keys(RankedColumn* column, Column source, const uint32_t* keys, Py_ssize_t n_rows) except -1 nogil:
+    column.width = 1 if column.missing < 1 << 8 else 2 if column.missing < 1 << 16 else 4
+    column.keys.resize(n_rows * column.width)
+    if column.width == 1:
+        narrow(keys, source, column.common, n_rows, column.keys.data())
+    elif column.width == 2:
+        narrow(keys, source, column.common, n_rows, <uint16_t*>column.keys.data())
+    else:
+        narrow(keys, source, column.common, n_rows, <uint32_t*>column.keys.data())
+    return 0
+
+
+cdef inline void narrow(const uint32_t* keys, Column source, uint32_t common, Py_ssize_t n, Key* out) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n if source.stored < n else 0):
+        out[i] = common
+    for i in range(source.stored):
+        out[source.rows[i] if source.rows else i] = keys[i]
+
+
+cdef inline void pick(Key* keys, const uint32_t* rows, Py_ssize_t count, uint32_t* out) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        out[i] = keys[rows[i]]
+
+
+cdef void look_up(RankedColumn* column, const uint32_t* rows, Py_ssize_t count, uint32_t* out) noexcept nogil:
+    cdef int32_t* listed = column.rows.data()
+    cdef Py_ssize_t i, entry, size = column.rows.size()
+    for i in range(count):
+        entry = lower_bound(listed, listed + size, <int32_t>rows[i]) - listed
+        out[i] = listed_key(column, entry) if entry < size and listed[entry] == <int32_t>rows[i] else column.common

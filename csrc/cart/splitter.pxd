@@ -1,0 +1,41 @@
+cimport cython
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libcpp.pair cimport pair
+from libcpp.vector cimport vector
+
+from fastml._native.cart.ranks cimport RankedColumn, RankedTable
+from fastml._native.cart.scanner cimport Scanner, Sequence
+from fastml._native.cart.tally cimport Tally
+
+
+cdef struct Split:
+    double merit         # the gain, less what chance would give; -infinity while there is no split
+    double gain, left_weight
+    Py_ssize_t feature
+    Py_ssize_t n_candidates
+    uint32_t last_left   # the highest key that goes left
+    bint missing_left
+
+
+@cython.final
+cdef class Splitter:
+    cdef RankedTable table
+    cdef Tally tally
+    cdef Scanner scanner
+    cdef Py_ssize_t max_bins
+    cdef vector[uint32_t] keys, positions
+    cdef vector[uint32_t] position_of_row  # only for sparse tables
+    cdef vector[uint64_t] items, spare
+    cdef vector[pair[double, uint32_t]] ranking
+    cdef vector[uint8_t] sides             # after a split on categories wins: each key's side, 1 for right
+
+    cdef int load(self, const uint32_t* rows, Py_ssize_t count, const double* weights) except -1 nogil
+    cdef int try_feature(self, Py_ssize_t feature, Split* best) except -1 nogil
+    cdef int order_dense(self, Py_ssize_t feature, Sequence* sequence) except -1 nogil
+    cdef int order_listed(self, RankedColumn* column, Sequence* sequence) except -1 nogil
+    cdef Sequence sort_rows(self, uint32_t lowest) noexcept nogil
+    cdef Py_ssize_t list_bins(self, Py_ssize_t n_bins, uint32_t lowest, int shift) noexcept nogil
+    cdef int try_thresholds(self, Py_ssize_t feature, Sequence sequence, Split* best) except -1 nogil
+    cdef int try_subsets(self, Py_ssize_t feature, Split* best) except -1 nogil
+    cdef int rank_categories(self, Py_ssize_t feature, Py_ssize_t d, Sequence* sequence) except -1 nogil
+    cdef int note_sides(self, Py_ssize_t feature, Split* split) except -1 nogil

@@ -1,0 +1,222 @@
+"""The best split of one node on one feature.
+
+Rows are counted into bins where the keys span few enough, and sorted where they do not. With `max_bins`, a large node
+merges neighbouring keys until its own range fits, so that bins grow finer down the tree and small nodes are exact.
+"""
+
+cimport cython
+from libc.stdint cimport UINT32_MAX, uint32_t, uint64_t
+from libcpp.algorithm cimport rotate, sort
+from libcpp.pair cimport pair
+
+from fastml._native.cart.ranks cimport RankedColumn, RankedTable, listed_key
+from fastml._native.cart.scanner cimport Cut, Scanner, Sequence, tie_margin
+from fastml._native.cart.tally cimport Tally
+from fastml._native.cart.targets cimport ABSOLUTE, LABELS, Targets
+from fastml._native.common.sort cimport index_of, key_of, keyed, sort_keyed
+from fastml._native.trees.chance cimport chance_choices
+
+
+cdef enum:
+    BIN_VALUES_PER_ROW = 6  # counting beats sorting up to this many statistics in bins for each row
+    LOOK_UP_STEPS = 16      # a binary search in a listed column, against a step along it
+    MOST_RANKINGS = 8       # with more than two classes, categories are ranked by one class's share at a time
+
+
+@cython.final
+cdef class Splitter:
+    def __init__(self, RankedTable table, Targets targets, Py_ssize_t min_rows, Py_ssize_t max_bins):
+        self.table, self.tally, self.max_bins = table, Tally(targets), max_bins
+        self.scanner = Scanner(self.tally, min_rows)
+        self.position_of_row.resize(table.n_rows if table.table.is_sparse else 0)
+
+    cdef int load(self, const uint32_t* rows, Py_ssize_t count, const double* weights) except -1 nogil:
+        cdef Py_ssize_t i
+        if <Py_ssize_t>self.keys.size() < count:
+            self.keys.resize(count)
+            self.positions.resize(count if self.position_of_row.size() else 0)
+            self.items.resize(count + 2)
+            self.spare.resize(count + 2)
+        for i in range(count if self.position_of_row.size() else 0):
+            self.position_of_row[rows[i]] = i
+        return self.tally.load(rows, count, weights)
+
+    cdef int try_feature(self, Py_ssize_t feature, Split* best) except -1 nogil:
+        """Replace `best` if the feature does better. Returns whether the feature varies in the node."""
+        cdef RankedColumn* column = &self.table.columns[feature]
+        cdef Sequence sequence = Sequence(self.items.data(), 0, False)
+        if column.categorical:
+            return self.try_subsets(feature, best)
+        if (
+            column.is_listed and <Py_ssize_t>column.rows.size() < LOOK_UP_STEPS * self.tally.count
+            and self.tally.targets.impurity != ABSOLUTE
+        ):
+            self.order_listed(column, &sequence)
+        else:
+            self.order_dense(feature, &sequence)
+        if sequence.count < 2:
+            return False
+        self.try_thresholds(feature, sequence, best)
+        return True
+
+    cdef int order_dense(self, Py_ssize_t feature, Sequence* sequence) except -1 nogil:
+        cdef RankedColumn* column = &self.table.columns[feature]
+        cdef uint32_t* keys = self.keys.data()
+        cdef uint32_t lowest = UINT32_MAX, highest = 0, highest_known = 0, missing = column.missing, n_bins
+        cdef Py_ssize_t i, count = self.tally.count
+        cdef int shift = 0
+        self.table.gather(feature, self.tally.rows, count, keys)
+        for i in range(count):
+            lowest, highest = min(lowest, keys[i]), max(highest, keys[i])
+            highest_known = max(highest_known, keys[i] & -<uint32_t>(keys[i] != missing))
+        if lowest == highest:
+            return 0
+        if 0 < self.max_bins < count and not column.is_thin:
+            while (highest_known - lowest) >> shift >= self.max_bins:
+                shift += 1
+        n_bins = ((highest_known - lowest) >> shift) + 2  # the last is for gaps
+        if self.tally.targets.impurity == ABSOLUTE or (
+            shift == 0 and n_bins * self.tally.targets.stride > BIN_VALUES_PER_ROW * count
+        ):
+            sequence[0] = self.sort_rows(lowest)
+            return 0
+        for i in range(count):
+            keys[i] = n_bins - 1 if keys[i] == missing else (keys[i] - lowest) >> shift
+        self.tally.fill_bins(n_bins, keys, NULL, count, self.scanner.min_rows > 1)
+        sequence.count = self.list_bins(n_bins - 1, lowest, shift)
+        self.items[sequence.count - 1] = keyed(highest_known, n_bins - 2)
+        self.items[sequence.count] = keyed(missing, n_bins - 1)
+        sequence.count += highest == missing
+        return 0
+
+    cdef Sequence sort_rows(self, uint32_t lowest) noexcept nogil:
+        """Keys are sorted from zero, which leaves the fewest bits to sort."""
+        cdef uint64_t* items = self.items.data()
+        cdef const uint32_t* keys = self.keys.data()
+        cdef Py_ssize_t i, count = self.tally.count
+        for i in range(count):
+            items[i] = keyed(keys[i] - lowest, i)
+        sort_keyed(items, count, self.spare.data())
+        for i in range(count):
+            items[i] += keyed(lowest, 0)
+        return Sequence(items, count, True)
+
+    cdef Py_ssize_t list_bins(self, Py_ssize_t n_bins, uint32_t lowest, int shift) noexcept nogil:
+        """An item for each bin that has rows, under the highest key that it could hold."""
+        cdef Py_ssize_t index, count = 0, stride = self.tally.targets.stride
+        cdef const double* weights = self.tally.of_bins.data() + stride - 1
+        cdef uint64_t* items = self.items.data()
+        for index in range(n_bins):
+            items[count] = keyed(lowest + ((index + 1) << shift) - 1, index)
+            count += weights[index * stride] > 0
+        return count
+
+    cdef int order_listed(self, RankedColumn* column, Sequence* sequence) except -1 nogil:
+        """Only the listed rows are visited. The others form one bin, found by subtraction."""
+        cdef uint64_t* items = self.items.data()
+        cdef Py_ssize_t i, count = 0, n_bins = 0, filled = 0, rest = -1
+        cdef uint64_t item
+        cdef uint32_t position
+        for i in range(<Py_ssize_t>column.rows.size()):
+            position = self.position_of_row[column.rows[i]]
+            if position < self.tally.count and self.tally.rows[position] == <uint32_t>column.rows[i]:
+                items[count] = keyed(listed_key(column, i), position)
+                count += 1
+        if count == 0:
+            return 0
+        if count < self.tally.count:
+            items[count] = keyed(column.common, 0)
+            count += 1
+        sort_keyed(items, count, self.spare.data())
+        for i in range(count):
+            item = items[i]
+            if n_bins == 0 or key_of(item) != key_of(items[n_bins - 1]):
+                items[n_bins] = keyed(key_of(item), n_bins)
+                n_bins += 1
+            if key_of(item) == column.common:
+                rest = n_bins - 1
+            else:
+                self.keys[filled], self.positions[filled] = n_bins - 1, index_of(item)
+                filled += 1
+        self.tally.fill_bins(n_bins, self.keys.data(), self.positions.data(), filled, True)
+        if rest >= 0:
+            self.tally.put_rest_in(rest, n_bins)
+        sequence.count = n_bins
+        return 0
+
+    cdef int try_thresholds(self, Py_ssize_t feature, Sequence sequence, Split* best) except -1 nogil:
+        """Gaps sort last. Any that the node has are then tried on the left too."""
+        cdef uint64_t* end = sequence.items + sequence.count
+        cdef Py_ssize_t gaps = 0, side
+        cdef Cut cut
+        while key_of(end[-1 - gaps]) == self.table.columns[feature].missing:
+            gaps += 1
+        for side in range(2 if gaps else 1):
+            if side:
+                rotate(sequence.items, end - gaps, end)
+            if self.scanner.scan(sequence, side * gaps, best.merit + tie_margin(self.tally), &cut):
+                best[0] = Split(
+                    cut.gain, cut.gain, cut.left_weight, feature, self.scanner.n_candidates,
+                    key_of(sequence.items[cut.last]), side if gaps else 2 * cut.left_weight > self.tally.weight,
+                )
+        return 0
+
+    cdef int try_subsets(self, Py_ssize_t feature, Split* best) except -1 nogil:
+        """The best subset is a run of the categories ranked by mean (Fisher, 1958). Gaps are one more category."""
+        cdef Py_ssize_t d, tried = 0, n_keys = self.table.columns[feature].missing + 1
+        cdef bint is_labels = self.tally.targets.form == LABELS
+        cdef double chance
+        cdef Sequence sequence
+        cdef Cut cut
+        self.table.gather(feature, self.tally.rows, self.tally.count, self.keys.data())
+        self.tally.fill_bins(n_keys, self.keys.data(), NULL, self.tally.count, self.scanner.min_rows > 1)
+        for d in range(1 if is_labels and self.tally.targets.width == 2 else self.tally.targets.width):
+            if (is_labels and self.tally.total[d] == 0) or tried == MOST_RANKINGS:
+                continue
+            tried += 1
+            self.rank_categories(feature, d, &sequence)
+            if self.ranking.size() < 2:
+                return False
+            chance = chance_choices(self.ranking.size()) * self.tally.impurity / self.tally.count
+            if self.scanner.scan(sequence, 0, best.merit + chance + tie_margin(self.tally), &cut):
+                best[0] = Split(
+                    cut.gain - chance, cut.gain, cut.left_weight, feature, self.scanner.n_candidates,
+                    key_of(sequence.items[cut.last]), False,
+                )
+                self.note_sides(feature, best)
+        return True
+
+    cdef int rank_categories(self, Py_ssize_t feature, Py_ssize_t d, Sequence* sequence) except -1 nogil:
+        """Order the node by its categories' mean of statistic d; their ranks are the keys."""
+        cdef Py_ssize_t i, stride = self.tally.targets.stride, n_keys = self.table.columns[feature].missing + 1
+        cdef const double* sums
+        self.ranking.clear()
+        for i in range(n_keys):
+            sums = &self.tally.of_bins[i * stride]
+            if sums[stride - 1] > 0:
+                self.ranking.push_back(pair[double, uint32_t](sums[d] / sums[stride - 1], i))
+        sort(self.ranking.begin(), self.ranking.end())
+        for i in range(<Py_ssize_t>self.ranking.size()):
+            self.items[i] = keyed(i, self.ranking[i].second)
+        sequence[0] = Sequence(self.items.data(), self.ranking.size(), False)
+        if self.tally.targets.impurity == ABSOLUTE:  # needs the rows themselves
+            self.spare.resize(max(<Py_ssize_t>self.spare.size(), n_keys))
+            for i in range(<Py_ssize_t>self.ranking.size()):
+                self.spare[self.ranking[i].second] = i
+            self.table.gather(feature, self.tally.rows, self.tally.count, self.keys.data())
+            for i in range(self.tally.count):
+                self.keys[i] = self.spare[self.keys[i]]
+            sequence[0] = self.sort_rows(0)
+        return 0
+
+    cdef int note_sides(self, Py_ssize_t feature, Split* split) except -1 nogil:
+        """Categories that the node lacks go with its gaps, or if it has none, to the heavier child."""
+        cdef uint32_t rank, missing = self.table.columns[feature].missing
+        split.missing_left = 2 * split.left_weight > self.tally.weight
+        for rank in range(self.ranking.size()):
+            if self.ranking[rank].second == missing:
+                split.missing_left = rank <= split.last_left
+        self.sides.assign(missing + 1, not split.missing_left)
+        for rank in range(self.ranking.size()):
+            self.sides[self.ranking[rank].second] = rank > split.last_left
+        return 0

@@ -1,0 +1,11 @@
+import numpy as np
+
+from fastml._native.common.team import Team
+from fastml._native.trees.table import Table
+
+class RankedTable:
+    n_rows: int
+    n_columns: int
+    n_categories: np.ndarray
+    def __init__(self, table: Table, n_categories: np.ndarray, team: Team) -> None: ...
+    def columns_with_gaps(self) -> list[int]: ...

@@ -1,0 +1,3 @@
+import numpy as np
+
+def bootstrap_counts(seed: int, n_rows: int, n_draws: int, cumulative_weights: np.ndarray | None) -> np.ndarray: ...

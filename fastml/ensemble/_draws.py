@@ -1,0 +1,61 @@
+"""The rows and columns that each member of an ensemble is fitted on. They are drawn again whenever they are needed."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fastml._base.state import Part
+from fastml._native.common.draws import bootstrap_counts
+
+
+@dataclass(frozen=True, eq=False)
+class Draws(Part, saved_name="draws"):
+    seeds: np.ndarray  # one for each member
+    n_rows: int
+    n_rows_each: int
+    rows_replaced: bool
+    chances: np.ndarray | None  # each row's relative chance, unless they are even
+    taken: np.ndarray | None  # the rows' numbers in the user's table, unless they are all of it
+    n_columns: int
+    n_columns_each: int
+    columns_replaced: bool
+    first_known: int = 0  # the members before this one drew their rows from other data
+
+    def continuing(self, earlier: Self) -> Self:
+        """These draws, as a warm start from earlier ones."""
+        if (self.n_columns_each, self.columns_replaced) != (earlier.n_columns_each, earlier.columns_replaced):
+            raise ValueError("With warm_start, max_features and bootstrap_features must stay as they were.")
+        names = ("n_rows", "n_rows_each", "rows_replaced", "chances", "taken")
+        is_same = all(np.array_equal(getattr(self, name), getattr(earlier, name)) for name in names)
+        kept = len(earlier.seeds)
+        return replace(self, seeds=np.r_[earlier.seeds, self.seeds[kept:]], first_known=earlier.first_known if is_same else kept)
+
+    @cached_property
+    def _cumulative(self) -> np.ndarray | None:
+        return None if self.chances is None else np.cumsum(self.chances)
+
+    def counts(self, member: int) -> np.ndarray:
+        """How often the member draws each row."""
+        if self.rows_replaced:
+            return bootstrap_counts(int(self.seeds[member]), self.n_rows, self.n_rows_each, self._cumulative)
+        if self.n_rows_each == self.n_rows:
+            return np.ones(self.n_rows)
+        rows = np.random.default_rng([self.seeds[member], 0]).choice(self.n_rows, self.n_rows_each, replace=False)
+        return np.bincount(rows, minlength=self.n_rows).astype(np.float64)
+
+    def rows(self, member: int) -> np.ndarray:
+        """The drawn rows' numbers in the user's table, with repeats."""
+        return np.repeat(np.arange(self.n_rows) if self.taken is None else self.taken, self.counts(member).astype(int))
+
+    def columns(self, member: int) -> np.ndarray:
+        if self.n_columns_each == self.n_columns and not self.columns_replaced:
+            return np.arange(self.n_columns)
+        random = np.random.default_rng([self.seeds[member], 1])
+        return np.sort(random.choice(self.n_columns, self.n_columns_each, replace=self.columns_replaced))
+
+
+def member_seeds(seed: int, count: int) -> np.ndarray:
+    """The first members' seeds do not depend on the count, so a warm start grows what one fit would."""
+    return np.random.default_rng(seed).integers(2**63, size=count)
