@@ -3,6 +3,7 @@
 from importlib import import_module
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, is_classifier
 
 import fastml
@@ -32,4 +33,5 @@ def problem(model, n_rows=200, n_columns=5, seed=0):
 def output(model, X):
     """The most detailed thing that the model says about some rows."""
     method = next(name for name in ("predict_proba", "transform", "predict") if hasattr(model, name))
-    return np.asarray(getattr(model, method)(X))
+    result = getattr(model, method)(X)
+    return result.toarray() if sparse.issparse(result) else np.asarray(result, float if method == "transform" else None)

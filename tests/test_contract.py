@@ -45,6 +45,9 @@ def fitted(cls, **overrides):
 
 
 def expected_failures(model):
+    if getattr(model, "bootstrap", False) or type(model).__name__ == "AdaBoostRegressor":
+        reason = "a random sample of weighted rows equals one of repeated rows only on average"
+        return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
     return {}
 
 

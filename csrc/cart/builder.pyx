@@ -1,7 +1,6 @@
 """One thread's work on a CART tree. A node's draws depend only on its seed, so any thread would grow the same."""
 
 cimport cython
-from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY
 from libc.stdint cimport UINT32_MAX, uint8_t, uint32_t
 from libc.string cimport memcpy
@@ -18,7 +17,6 @@ from fastml._native.common.bitset cimport has_bit
 from fastml._native.common.parting cimport part_rows
 from fastml._native.common.random cimport random_below, random_bits
 from fastml._native.common.team cimport Team
-from fastml._native.trees.midpoint cimport cut_between
 
 
 cdef enum:
@@ -127,7 +125,8 @@ cdef class Builder:
             self.parted.resize(node.count)
             self.sides.resize(node.count)
         self.table.gather(node.split.feature, rows, node.count, keys)
-        self.sapling.nodes[index].threshold = 0 if column.categorical else self.mark_threshold_sides(&node, keys)
+        if not column.categorical:
+            self.mark_threshold_sides(&self.sapling.nodes[index], keys)
         for i in range(node.count if column.categorical else 0):
             if keys[i] == column.missing:
                 self.sides[i] = not node.split.missing_left
@@ -140,16 +139,13 @@ cdef class Builder:
         self.sapling.add_node(node.start + n_left, node.count - n_left, node.depth + 1, random_bits(~node.seed, 1))
         return 0
 
-    cdef double mark_threshold_sides(self, const Node* node, const uint32_t* keys) noexcept nogil:
-        """Returns the threshold: midway between the children's nearest values."""
-        cdef Py_ssize_t i, feature = node.split.feature
-        cdef uint32_t missing = self.table.columns[feature].missing, last_left = node.split.last_left
+    cdef void mark_threshold_sides(self, Node* node, const uint32_t* keys) noexcept nogil:
+        cdef uint32_t missing = self.table.columns[node.split.feature].missing, last_left = node.split.last_left
         cdef uint32_t right, below = 0, above = UINT32_MAX, gaps_left = node.split.missing_left
         cdef uint8_t* sides = self.sides.data()
-        for i in range(node.count):
+        cdef Py_ssize_t i, count = node.count
+        for i in range(count):
             right = keys[i] > last_left
             below, above = max(below, keys[i] & (right - 1)), min(above, keys[i] | (right - 1))
             sides[i] = right ^ (gaps_left & (keys[i] == missing))
-        if above == missing:  # the split parts the gaps from all values
-            return DBL_MAX
-        return cut_between(self.table.value(feature, below), self.table.value(feature, above))
+        node.below, node.above = below, above

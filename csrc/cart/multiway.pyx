@@ -13,13 +13,12 @@ from libcpp.pair cimport pair
 from libcpp.queue cimport priority_queue
 from libcpp.vector cimport vector
 
-from fastml._native.cart.ranks cimport RankedColumn, RankedTable
+from fastml._native.cart.ranks cimport RankedColumn, RankedTable, value_of
 from fastml._native.cart.splitter cimport Split, Splitter
 from fastml._native.cart.targets cimport Targets, x_log_x
 from fastml._native.common.arrays cimport drain
 from fastml._native.common.team cimport Team
 from fastml._native.trees.chance cimport chance_choices
-from fastml._native.trees.midpoint cimport cut_between
 
 cdef double TIE = 1e-10  # in nats for each unit of weight
 
@@ -50,7 +49,8 @@ cdef class MultiwayGrower:
     cdef Team team
     cdef bint is_c45
     cdef Py_ssize_t max_depth, min_rows_to_split, min_rows, max_leaves
-    cdef double min_gain, min_branch_weight
+    cdef double min_gain, min_weight_share, min_weight
+    cdef double min_branch_weight  # of at least two branches
     cdef vector[vector[int32_t]] branch_of_key
     cdef vector[double] weights, cells
     cdef vector[uint32_t] keys, known_rows
@@ -66,7 +66,7 @@ cdef class MultiwayGrower:
         self.max_depth, self.max_leaves = rules.max_depth, rules.max_leaf_nodes
         self.min_rows_to_split = max(rules.min_samples_split, 2 * rules.min_samples_leaf)
         self.min_rows, self.min_gain, self.min_branch_weight = rules.min_samples_leaf, rules.min_gain, min_branch_weight
-        self.whole.scanner.min_weight = self.known.scanner.min_weight = min_branch_weight * (1 - TIE)
+        self.min_weight_share = rules.min_weight_fraction_leaf
         self.weights.resize(table.n_rows)
         self.branch_of_key.resize(table.n_columns)
         if bins is not None:
@@ -80,7 +80,7 @@ cdef class MultiwayGrower:
             first = &cuts[starts[column]]
             for key in range(0 if self.table.columns[column].categorical else self.table.columns[column].missing):
                 self.branch_of_key[column].push_back(
-                    lower_bound(first, &cuts[starts[column + 1]], self.table.value(column, key)) - first
+                    lower_bound(first, &cuts[starts[column + 1]], value_of(&self.table.columns[column], key)) - first
                 )
         return 0
 
@@ -92,6 +92,9 @@ cdef class MultiwayGrower:
             if weights[row] > 0:
                 self.buds[0].rows.push_back(row)
                 self.buds[0].weights.push_back(weights[row])
+                self.min_weight += self.min_weight_share * weights[row]
+        self.whole.scanner.min_weight = max(self.min_weight, self.min_branch_weight * (1 - TIE))
+        self.known.scanner.min_weight = self.whole.scanner.min_weight
         with nogil:
             self.grow_buds()
         return {
@@ -242,12 +245,12 @@ cdef class MultiwayGrower:
             self.sizes[self.branches[i]] += 1
         test.n_branches, test.gain = 0, 0
         for i in range(gap if self.is_c45 else gap + 1):
-            if 0 < self.sizes[i] < self.min_rows:
-                return False
             weight = 0
             for k in range(width if self.sizes[i] else 0):
                 weight += self.cells[i * width + k]
                 test.gain += x_log_x(self.targets, self.cells[i * width + k])
+            if self.sizes[i] and (self.sizes[i] < self.min_rows or weight < self.min_weight):
+                return False
             branch_terms, known_weight = branch_terms + x_log_x(self.targets, weight), known_weight + weight
             test.n_branches += self.sizes[i] > 0
             heavy += self.sizes[i] > 0 and weight >= self.min_branch_weight * (1 - TIE)
@@ -293,7 +296,7 @@ cdef class MultiwayGrower:
         for key in self.keys:
             if key > test.last_left:
                 above = min(above, key)
-        return cut_between(self.table.value(test.feature, test.last_left), self.table.value(test.feature, above))
+        return self.table.threshold(test.feature, test.last_left, above)
 
 
 cdef inline int add_row(Bud* bud, uint32_t row, double weight) except -1 nogil:

@@ -39,7 +39,7 @@ cdef class Planter:
         self.plant(builder, rows, weights, features, seed)
         with nogil:
             builder.grow()
-        tree = builder.sapling.export(self.table.n_categories)
+        tree = builder.sapling.export(self.table)
         self.idle.append(builder)
         return tree
 
@@ -112,12 +112,12 @@ cdef class Planter:
         return found
 
     def try_features(self, Builder builder, Builder leader, Py_ssize_t index, const Py_ssize_t[::1] features):
-        """Each feature's merit in one of the leader's nodes."""
+        """The best merit so far after each feature, in one of the leader's nodes."""
         cdef double[::1] merits = np.full(features.shape[0], -INFINITY)
         cdef Node node = leader.sapling.nodes[index]
         cdef bint is_loaded = builder is leader
         cdef Py_ssize_t i
-        cdef Split split
+        cdef Split split = node.split
         with nogil:
             builder.splitter.scanner.min_weight = leader.splitter.scanner.min_weight
             if not is_loaded:
@@ -125,7 +125,6 @@ cdef class Planter:
             for i in range(features.shape[0]):
                 if self.team.is_interrupted():
                     break
-                split = node.split
                 builder.splitter.try_feature(features[i], &split)
                 merits[i] = split.merit
         return np.asarray(merits)
@@ -149,4 +148,4 @@ cdef class Planter:
             self.idle.append(builder)
 
         self.team.map(grow_branch, range(len(branches)))
-        return trunk.export(self.table.n_categories)
+        return trunk.export(self.table)

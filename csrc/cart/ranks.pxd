@@ -1,18 +1,21 @@
 cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libcpp.atomic cimport atomic
 from libcpp.vector cimport vector
 
 from fastml._native.trees.table cimport Table
 
 
 cdef struct RankedColumn:
-    vector[uint8_t] keys      # `width` bytes for each row, or for each of `rows`
+    uint8_t* keys             # `width` bytes for each row; in a listed column, for each of `rows`
     vector[int32_t] rows      # in a listed column, the ascending rows that do not hold `common`
-    vector[int32_t] examples  # for each key, a stored entry that has it, or -1 for the implicit zero
+    vector[float] narrow      # the distinct values, if float32 holds them exactly
+    vector[double] wide       # and otherwise
     int width
     uint32_t missing          # the key of a gap, which is the number of distinct values
     uint32_t common
     bint has_missing, categorical
+    bint is_time              # dates or durations, which never come as float32
     bint is_thin              # nearly all zero
     bint is_listed            # thin, and from a sparse matrix
 
@@ -23,11 +26,18 @@ cdef class RankedTable:
     cdef readonly object n_categories
     cdef Table table
     cdef vector[RankedColumn] columns
+    cdef uint8_t[::1] memory  # all the keys in one block, which gets huge pages
+    cdef atomic[Py_ssize_t] memory_used
 
     cdef int rank_column(self, Py_ssize_t index, vector[double]& values, vector[uint64_t]& items) except -1 nogil
+    cdef uint8_t* allocate(self, Py_ssize_t size) noexcept nogil
     cdef void gather(self, Py_ssize_t column, const uint32_t* rows, Py_ssize_t count, uint32_t* keys) noexcept nogil
-    cdef double value(self, Py_ssize_t column, uint32_t key) noexcept nogil
+    cdef double threshold(self, Py_ssize_t column, uint32_t below, uint32_t above) noexcept nogil
 
 
 cdef inline uint32_t listed_key(const RankedColumn* column, Py_ssize_t entry) noexcept nogil:
-    return (<const uint32_t*>column.keys.const_data())[entry]
+    return (<const uint32_t*>column.keys)[entry]
+
+
+cdef inline double value_of(const RankedColumn* column, uint32_t key) noexcept nogil:
+    return column.wide[key] if column.narrow.empty() else column.narrow[key]

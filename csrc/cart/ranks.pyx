@@ -1,14 +1,19 @@
 """Each value as a key: its rank among its column's distinct values, or its category's code. Gaps rank last."""
 
 cimport cython
+from libc.float cimport DBL_MAX
 from libc.stdint cimport UINT32_MAX, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 from libcpp.algorithm cimport lower_bound, sort
 from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
 from fastml._native.common.sort cimport float_key, index_of, key_of, keyed, sort_keyed
 from fastml._native.common.team cimport Team
+from fastml._native.trees.midpoint cimport cut_between, midpoint
 from fastml._native.trees.table cimport Column, Table
+
+import numpy as np
 
 ctypedef fused Key:
     uint8_t
@@ -23,18 +28,23 @@ cdef enum:
 
 @cython.final
 cdef class RankedTable:
-    def __init__(self, Table table, n_categories, Team team):
-        cdef Py_ssize_t index, cells = 0
+    def __init__(self, Table table, n_categories, time_columns, Team team):
+        cdef Py_ssize_t index, stored, cells = 0, most_keys = 1
         self.table, self.n_categories = table, n_categories
         self.n_rows, self.n_columns = table.n_rows, table.n_columns
         self.columns.resize(table.n_columns)
+        for index in time_columns:
+            self.columns[index].is_time = True
         starts = [0]
         for index, count in enumerate(n_categories.tolist()):
             self.columns[index].categorical, self.columns[index].missing = count > 0, count
-            cells += table.columns[index].stored + 16
+            stored = table.columns[index].stored
+            most_keys += stored if THIN * (stored + 1) < table.n_rows and not count else table.n_rows
+            cells += stored + 16
             if cells >= TASK_CELLS or index == table.n_columns - 1:
                 starts.append(index + 1)
                 cells = 0
+        self.memory = np.empty(most_keys * sizeof(uint32_t), np.uint8)  # what stays untouched costs nothing
         team.map(self.rank_columns, zip(starts, starts[1:]))
 
     def columns_with_gaps(self):
@@ -66,31 +76,40 @@ cdef class RankedTable:
                 keys[i] = <uint32_t>values[i] if values[i] == values[i] else column.missing
         else:
             sort_values(values.data(), count, items.data())
-            assign_keys(column, values.data(), items.data(), count, source.stored, keys)
+            assign_keys(column, values.data(), items.data(), count, keys)
         column.is_thin = THIN * nonzero < self.n_rows and not column.categorical
-        column.is_listed = column.is_thin and count > source.stored
+        column.is_listed = column.is_thin and self.table.is_sparse and count > source.stored
         column.common = keys[count - 1]
         if column.is_listed:
-            return list_keys(column, source, keys)
-        return store_keys(column, source, keys, self.n_rows)
+            list_keys(column, source, keys)
+            column.keys = self.allocate(column.rows.size() * sizeof(uint32_t))
+            memcpy(column.keys, keys, column.rows.size() * sizeof(uint32_t))
+            return 0
+        column.width = 1 if column.missing < 1 << 8 else 2 if column.missing < 1 << 16 else 4
+        column.keys = self.allocate(self.n_rows * column.width)
+        store_keys(column, source, keys, self.n_rows)
+        return 0
 
     cdef void gather(self, Py_ssize_t column, const uint32_t* rows, Py_ssize_t count, uint32_t* keys) noexcept nogil:
         cdef RankedColumn* ranked = &self.columns[column]
         if ranked.is_listed:
             look_up(ranked, rows, count, keys)
         elif ranked.width == 1:
-            pick(ranked.keys.data(), rows, count, keys)
+            pick(ranked.keys, rows, count, keys)
         elif ranked.width == 2:
-            pick(<uint16_t*>ranked.keys.data(), rows, count, keys)
+            pick(<uint16_t*>ranked.keys, rows, count, keys)
         else:
-            pick(<uint32_t*>ranked.keys.data(), rows, count, keys)
+            pick(<uint32_t*>ranked.keys, rows, count, keys)
 
-    cdef double value(self, Py_ssize_t column, uint32_t key) noexcept nogil:
-        """The number that a key stands for."""
-        cdef double number = self.table.implicit
-        if self.columns[column].examples[key] >= 0:
-            self.table.read_stored(column, self.columns[column].examples[key], 1, &number)
-        return number
+    cdef double threshold(self, Py_ssize_t column, uint32_t below, uint32_t above) noexcept nogil:
+        """Midway between two keys' values."""
+        if above == self.columns[column].missing:  # parts the gaps from all values
+            return DBL_MAX
+        cdef double low = value_of(&self.columns[column], below), high = value_of(&self.columns[column], above)
+        return midpoint(low, high) if self.columns[column].is_time else cut_between(low, high)
+
+    cdef uint8_t* allocate(self, Py_ssize_t size) noexcept nogil:
+        return &self.memory[self.memory_used.fetch_add((size + 3) & ~3)]
 
 
 cdef int sort_values(const double* values, Py_ssize_t count, uint64_t* items) except -1 nogil:
@@ -126,20 +145,24 @@ cdef int mend_run(const double* values, uint64_t* items, Py_ssize_t count) excep
 
 
 cdef int assign_keys(
-    RankedColumn* column, const double* values, uint64_t* items, Py_ssize_t count, Py_ssize_t stored, uint32_t* keys
+    RankedColumn* column, const double* values, uint64_t* items, Py_ssize_t count, uint32_t* keys
 ) except -1 nogil:
-    cdef Py_ssize_t i, entry, distinct = 0
+    cdef double* distinct = <double*>items  # written over the items that have been read
+    cdef Py_ssize_t i, entry, n_distinct = 0
     cdef double previous = 0, value
-    column.examples.resize(count + 1)
+    cdef bint is_narrow = True
     for i in range(count):
         entry = index_of(items[i])
-        value = values[entry]
-        column.examples[distinct] = entry if entry < stored else -1
-        distinct += (value == value) & ((i == 0) | (value != previous))
-        keys[entry], previous = distinct - (value == value), value
-    column.missing = distinct
-    column.examples.resize(distinct)
-    column.examples.shrink_to_fit()
+        value = distinct[n_distinct] = values[entry]
+        n_distinct += (value == value) & ((i == 0) | (value != previous))
+        keys[entry], previous = n_distinct - (value == value), value
+    for i in range(n_distinct):
+        is_narrow &= <float>distinct[i] == distinct[i]
+    if is_narrow:
+        column.narrow.assign(distinct, distinct + n_distinct)
+    else:
+        column.wide.assign(distinct, distinct + n_distinct)
+    column.missing = n_distinct
     return 0
 
 
@@ -149,23 +172,19 @@ cdef int list_keys(RankedColumn* column, Column source, uint32_t* keys) except -
         if keys[entry] != column.common:
             keys[column.rows.size()] = keys[entry]
             column.rows.push_back(source.rows[entry])
-    column.keys.assign(<uint8_t*>keys, <uint8_t*>(keys + column.rows.size()))
     return 0
 
 
-cdef int store_keys(RankedColumn* column, Column source, const uint32_t* keys, Py_ssize_t n_rows) except -1 nogil:
-    column.width = 1 if column.missing < 1 << 8 else 2 if column.missing < 1 << 16 else 4
-    column.keys.resize(n_rows * column.width)
+cdef void store_keys(RankedColumn* column, Column source, const uint32_t* keys, Py_ssize_t n_rows) noexcept nogil:
     if column.width == 1:
-        narrow(keys, source, column.common, n_rows, column.keys.data())
+        store_as(keys, source, column.common, n_rows, column.keys)
     elif column.width == 2:
-        narrow(keys, source, column.common, n_rows, <uint16_t*>column.keys.data())
+        store_as(keys, source, column.common, n_rows, <uint16_t*>column.keys)
     else:
-        narrow(keys, source, column.common, n_rows, <uint32_t*>column.keys.data())
-    return 0
+        store_as(keys, source, column.common, n_rows, <uint32_t*>column.keys)
 
 
-cdef inline void narrow(const uint32_t* keys, Column source, uint32_t common, Py_ssize_t n, Key* out) noexcept nogil:
+cdef inline void store_as(const uint32_t* keys, Column source, uint32_t common, Py_ssize_t n, Key* out) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n if source.stored < n else 0):
         out[i] = common

@@ -1,7 +1,8 @@
 cimport cython
-from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
+from fastml._native.cart.ranks cimport RankedTable
 from fastml._native.cart.splitter cimport Split
 from fastml._native.cart.tally cimport Tally
 from fastml._native.cart.targets cimport Targets
@@ -15,7 +16,8 @@ cdef struct Node:
     Py_ssize_t value          # where its prediction starts in `values`, unless it is pure
     int32_t pure_label        # or -1
     Py_ssize_t sides          # where its set of right categories starts in `sets`
-    double weight, impurity, threshold
+    uint32_t below, above     # the children's nearest keys
+    double weight, impurity
     Split split
 
 
@@ -32,4 +34,4 @@ cdef class Sapling:
     cdef int keep_sides(self, Py_ssize_t index, const uint8_t* sides, Py_ssize_t n_categories) except -1 nogil
     cdef int graft(self, Py_ssize_t index, Sapling branch) except -1 nogil
     cdef void clear(self) noexcept nogil
-    cdef dict export(self, n_categories)
+    cdef dict export(self, RankedTable table)

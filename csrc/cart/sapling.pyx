@@ -5,11 +5,14 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libcpp.vector cimport vector
 
+from fastml._native.cart.ranks cimport RankedTable
 from fastml._native.cart.tally cimport Tally
 from fastml._native.cart.targets cimport ABSOLUTE, LABELS, SCALAR, Targets
 from fastml._native.common.arrays cimport drain
 from fastml._native.common.bitset cimport bitset_bytes, put_bit
 from fastml._native.trees.recorder cimport Recorder
+
+ctypedef Node* NodePointer
 
 
 @cython.final
@@ -70,13 +73,14 @@ cdef class Sapling:
         self.sets.insert(self.sets.end(), branch.sets.begin(), branch.sets.end())
         return 0
 
-    cdef dict export(self, n_categories):
+    cdef dict export(self, RankedTable table):
         """The arrays of a TreeStore, each leaf's size and impurity, and any medians of the splits."""
-        cdef const int64_t[::1] sizes = n_categories
+        cdef const int64_t[::1] sizes = table.n_categories
         cdef Recorder recorder = Recorder(self.n_values)
         cdef vector[Py_ssize_t] order = [0]
         cdef vector[int32_t] n_rows, pure_rows = vector[int32_t](self.n_values, -1)
         cdef vector[double] impurities, medians
+        cdef vector[NodePointer] splits
         cdef size_t position = 0
         cdef Node* node
         cdef double* value
@@ -91,13 +95,19 @@ cdef class Sapling:
                     n_rows.push_back(node.count)
                     impurities.push_back(node.impurity)
                     continue
+                splits.push_back(node)
                 order.push_back(node.left)
                 order.push_back(node.left + 1)
-                recorder.add_split(node.split.feature, node.threshold, node.split.missing_left, max(node.split.gain, 0))
+                recorder.add_split(node.split.feature, 0, node.split.missing_left, max(node.split.gain, 0))
                 if sizes[node.split.feature]:
                     recorder.add_categories(&self.sets[node.sides], sizes[node.split.feature])
                 if self.targets.impurity == ABSOLUTE:
                     medians.insert(medians.end(), value, value + self.n_values)
+            # These reads are all over the table. In a loop of their own, they wait for memory together.
+            for position in range(splits.size()):
+                node = splits[position]
+                if not sizes[node.split.feature]:
+                    recorder.threshold[position] = table.threshold(node.split.feature, node.below, node.above)
         return recorder.take() | {
             "n_rows": drain[int32_t](n_rows, "i4"),
             "impurity": drain[double](impurities, "f8"),

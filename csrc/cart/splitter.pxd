@@ -17,21 +17,32 @@ cdef struct Split:
     bint missing_left
 
 
+cdef struct KeyRange:
+    uint32_t lowest, highest  # of the values; lowest is `missing` when there are only gaps
+    uint32_t missing
+    bint has_gaps
+
+
 @cython.final
 cdef class Splitter:
     cdef RankedTable table
     cdef Tally tally
     cdef Scanner scanner
     cdef Py_ssize_t max_bins
-    cdef vector[uint32_t] keys, positions
+    cdef vector[uint32_t] keys, bins, positions
     cdef vector[uint32_t] position_of_row  # only for sparse tables
     cdef vector[uint64_t] items, spare
     cdef vector[pair[double, uint32_t]] ranking
+    cdef vector[uint8_t] promising
     cdef vector[uint8_t] sides             # after a split on categories wins: each key's side, 1 for right
 
     cdef int load(self, const uint32_t* rows, Py_ssize_t count, const double* weights) except -1 nogil
     cdef int try_feature(self, Py_ssize_t feature, Split* best) except -1 nogil
-    cdef int order_dense(self, Py_ssize_t feature, Sequence* sequence) except -1 nogil
+    cdef KeyRange gather(self, Py_ssize_t feature) noexcept nogil
+    cdef void try_tiny(self, Py_ssize_t feature, KeyRange keys, Split* best) noexcept nogil
+    cdef int try_bounded(self, Py_ssize_t feature, KeyRange keys, Split* best) except -1 nogil
+    cdef Py_ssize_t open_up_bins(self, Sequence* sequence, Py_ssize_t n_bins) except -1 nogil
+    cdef int count_rows(self, KeyRange keys, int shift, Sequence* sequence) except -1 nogil
     cdef int order_listed(self, RankedColumn* column, Sequence* sequence) except -1 nogil
     cdef Sequence sort_rows(self, uint32_t lowest) noexcept nogil
     cdef Py_ssize_t list_bins(self, Py_ssize_t n_bins, uint32_t lowest, int shift) noexcept nogil

@@ -1,24 +1,31 @@
 """The best split of one node on one feature.
 
-Rows are counted into bins where the keys span few enough, and sorted where they do not. With `max_bins`, a large node
-merges neighbouring keys until its own range fits, so that bins grow finer down the tree and small nodes are exact.
+Rows are counted into bins where the keys span few enough, and sorted where they do not and no shortcut applies. With
+`max_bins`, a large node merges neighbouring keys until its own range fits, so that bins grow finer down the tree and
+small nodes are exact.
 """
 
 cimport cython
-from libc.stdint cimport UINT32_MAX, uint32_t, uint64_t
+from libc.float cimport DBL_MIN
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libcpp.algorithm cimport rotate, sort
 from libcpp.pair cimport pair
 
 from fastml._native.cart.ranks cimport RankedColumn, RankedTable, listed_key
 from fastml._native.cart.scanner cimport Cut, Scanner, Sequence, tie_margin
+from fastml._native.cart.shortcuts cimport TINY_ROWS, TinyCut, cut_tiny_node, mark_promising_bins
 from fastml._native.cart.tally cimport Tally
-from fastml._native.cart.targets cimport ABSOLUTE, LABELS, Targets
-from fastml._native.common.sort cimport index_of, key_of, keyed, sort_keyed
+from fastml._native.cart.targets cimport ABSOLUTE, LABELS, SCALAR, Targets
+from fastml._native.common.simd cimport Pair
+from fastml._native.common.sort cimport bit_length, index_of, key_of, keyed, sort_keyed
 from fastml._native.trees.chance cimport chance_choices
 
 
 cdef enum:
     BIN_VALUES_PER_ROW = 6  # counting beats sorting up to this many statistics in bins for each row
+    FEWEST_BOUNDED_ROWS = 64
+    ROWS_PER_BOUNDED_BIN = 4
+    MOST_BOUNDED_BINS = 512
     LOOK_UP_STEPS = 16      # a binary search in a listed column, against a step along it
     MOST_RANKINGS = 8       # with more than two classes, categories are ranked by one class's share at a time
 
@@ -32,9 +39,10 @@ cdef class Splitter:
 
     cdef int load(self, const uint32_t* rows, Py_ssize_t count, const double* weights) except -1 nogil:
         cdef Py_ssize_t i
-        if <Py_ssize_t>self.keys.size() < count:
+        if <Py_ssize_t>self.bins.size() < count:
             self.keys.resize(count)
-            self.positions.resize(count if self.position_of_row.size() else 0)
+            self.bins.resize(count)
+            self.positions.resize(count + 1)
             self.items.resize(count + 2)
             self.spare.resize(count + 2)
         for i in range(count if self.position_of_row.size() else 0):
@@ -45,48 +53,108 @@ cdef class Splitter:
         """Replace `best` if the feature does better. Returns whether the feature varies in the node."""
         cdef RankedColumn* column = &self.table.columns[feature]
         cdef Sequence sequence = Sequence(self.items.data(), 0, False)
+        cdef Py_ssize_t count = self.tally.count
+        cdef bint is_scalar = self.tally.targets.form == SCALAR, adds_up = self.tally.targets.impurity != ABSOLUTE
+        cdef KeyRange keys
         if column.categorical:
             return self.try_subsets(feature, best)
-        if (
-            column.is_listed and <Py_ssize_t>column.rows.size() < LOOK_UP_STEPS * self.tally.count
-            and self.tally.targets.impurity != ABSOLUTE
-        ):
+        if column.is_listed and <Py_ssize_t>column.rows.size() < LOOK_UP_STEPS * count and adds_up:
             self.order_listed(column, &sequence)
-        else:
-            self.order_dense(feature, &sequence)
-        if sequence.count < 2:
+            if sequence.count > 1:
+                self.try_thresholds(feature, sequence, best)
+            return sequence.count > 1
+        keys = self.gather(feature)
+        if keys.lowest == keys.missing or (keys.lowest == keys.highest and not keys.has_gaps):
             return False
+        if is_scalar and count <= TINY_ROWS and self.scanner.min_rows == 1 and not keys.has_gaps:
+            self.try_tiny(feature, keys, best)
+            return True
+        if adds_up and 0 < self.max_bins < count and not column.is_thin:
+            self.count_rows(keys, shift_to_fit(keys, self.max_bins), &sequence)
+        elif is_scalar and count > FEWEST_BOUNDED_ROWS and keys.highest - keys.lowest > count // 2:
+            return self.try_bounded(feature, keys, best)
+        elif adds_up and (keys.highest - keys.lowest) * self.tally.targets.stride <= BIN_VALUES_PER_ROW * count:
+            self.count_rows(keys, 0, &sequence)
+        else:
+            sequence = self.sort_rows(keys.lowest)
         self.try_thresholds(feature, sequence, best)
         return True
 
-    cdef int order_dense(self, Py_ssize_t feature, Sequence* sequence) except -1 nogil:
-        cdef RankedColumn* column = &self.table.columns[feature]
+    cdef KeyRange gather(self, Py_ssize_t feature) noexcept nogil:
         cdef uint32_t* keys = self.keys.data()
-        cdef uint32_t lowest = UINT32_MAX, highest = 0, highest_known = 0, missing = column.missing, n_bins
         cdef Py_ssize_t i, count = self.tally.count
-        cdef int shift = 0
+        cdef uint32_t missing = self.table.columns[feature].missing, lowest = missing, highest = 0, known = 0
         self.table.gather(feature, self.tally.rows, count, keys)
         for i in range(count):
             lowest, highest = min(lowest, keys[i]), max(highest, keys[i])
-            highest_known = max(highest_known, keys[i] & -<uint32_t>(keys[i] != missing))
-        if lowest == highest:
-            return 0
-        if 0 < self.max_bins < count and not column.is_thin:
-            while (highest_known - lowest) >> shift >= self.max_bins:
-                shift += 1
-        n_bins = ((highest_known - lowest) >> shift) + 2  # the last is for gaps
-        if self.tally.targets.impurity == ABSOLUTE or (
-            shift == 0 and n_bins * self.tally.targets.stride > BIN_VALUES_PER_ROW * count
-        ):
-            sequence[0] = self.sort_rows(lowest)
-            return 0
+        for i in range(count if highest == missing else 0):
+            known = max(known, keys[i] & -<uint32_t>(keys[i] != missing))
+        return KeyRange(lowest, known if highest == missing else highest, missing, highest == missing)
+
+    cdef void try_tiny(self, Py_ssize_t feature, KeyRange keys, Split* best) noexcept nogil:
+        cdef double margin = tie_margin(self.tally), least = max(self.scanner.min_weight, DBL_MIN)
+        cdef TinyCut cut
+        if cut_tiny_node(self.tally, self.keys.data(), keys.highest, least, best.merit + margin, margin, &cut):
+            best[0] = Split(
+                cut.gain, cut.gain, cut.left_weight, feature, 0, cut.last_left, 2 * cut.left_weight > self.tally.weight
+            )
+
+    cdef int try_bounded(self, Py_ssize_t feature, KeyRange keys, Split* best) except -1 nogil:
+        """An exact search that counts rows into coarse bins, and sorts only the bins that could hold a better cut."""
+        cdef int shift = shift_to_fit(keys, min(self.tally.count // ROWS_PER_BOUNDED_BIN, MOST_BOUNDED_BINS))
+        cdef Py_ssize_t n_bins = ((keys.highest - keys.lowest) >> shift) + 1, marked
+        cdef Split coarse = best[0]
+        cdef Sequence sequence
+        self.count_rows(keys, shift, &sequence)
+        self.try_thresholds(feature, sequence, &coarse)
+        cdef double floor = coarse.merit - 2 * tie_margin(self.tally)
+        self.promising.assign(n_bins + 1, False)
+        marked = mark_promising_bins(self.tally, n_bins, Pair.of(0, 0), floor, self.promising.data())
+        if keys.has_gaps:
+            marked += mark_promising_bins(
+                self.tally, n_bins, (<Pair*>self.tally.of_bins.data())[n_bins], floor, self.promising.data()
+            )
+        if not marked:
+            best[0] = coarse
+            return True
+        self.open_up_bins(&sequence, n_bins + 1)
+        self.try_thresholds(feature, sequence, best)
+        return True
+
+    cdef Py_ssize_t open_up_bins(self, Sequence* sequence, Py_ssize_t n_bins) except -1 nogil:
+        """Replace each promising bin by its rows, as bins of one row."""
+        cdef const uint8_t* promising = self.promising.data()
+        cdef const uint32_t* bins = self.bins.data()
+        cdef uint32_t* opened = self.positions.data()
+        cdef Py_ssize_t i, n_opened = 0, count = 0
+        for i in range(self.tally.count):
+            opened[n_opened] = i
+            n_opened += promising[bins[i]]
+        for i in range(sequence.count):
+            self.items[count] = self.items[i]
+            count += not promising[index_of(self.items[i])]
+        self.tally.make_room_for(n_bins + n_opened)
+        for i in range(n_opened):
+            (<Pair*>self.tally.of_bins.data())[n_bins + i] = (<Pair*>self.tally.of_rows.data())[opened[i]]
+            self.tally.bin_counts[n_bins + i] = 1
+            self.items[count + i] = keyed(self.keys[opened[i]], n_bins + i)
+        sequence.count = count + n_opened
+        sort_keyed(self.items.data(), sequence.count, self.spare.data())
+        return 0
+
+    cdef int count_rows(self, KeyRange keys, int shift, Sequence* sequence) except -1 nogil:
+        """Into bins of 2^shift keys, and one more for gaps."""
+        cdef const uint32_t* row_keys = self.keys.data()
+        cdef uint32_t* bins = self.bins.data()
+        cdef uint32_t gap_bin = ((keys.highest - keys.lowest) >> shift) + 1
+        cdef Py_ssize_t i, listed, count = self.tally.count
         for i in range(count):
-            keys[i] = n_bins - 1 if keys[i] == missing else (keys[i] - lowest) >> shift
-        self.tally.fill_bins(n_bins, keys, NULL, count, self.scanner.min_rows > 1)
-        sequence.count = self.list_bins(n_bins - 1, lowest, shift)
-        self.items[sequence.count - 1] = keyed(highest_known, n_bins - 2)
-        self.items[sequence.count] = keyed(missing, n_bins - 1)
-        sequence.count += highest == missing
+            bins[i] = gap_bin if row_keys[i] == keys.missing else (row_keys[i] - keys.lowest) >> shift
+        self.tally.fill_bins(gap_bin + 1, bins, NULL, count, self.scanner.min_rows > 1)
+        listed = self.list_bins(gap_bin, keys.lowest, shift)
+        self.items[listed - 1] = keyed(keys.highest, gap_bin - 1)
+        self.items[listed] = keyed(keys.missing, gap_bin)
+        sequence[0] = Sequence(self.items.data(), listed + keys.has_gaps, False)
         return 0
 
     cdef Sequence sort_rows(self, uint32_t lowest) noexcept nogil:
@@ -220,3 +288,8 @@ cdef class Splitter:
         for rank in range(self.ranking.size()):
             self.sides[self.ranking[rank].second] = rank > split.last_left
         return 0
+
+
+cdef inline int shift_to_fit(KeyRange keys, uint32_t n_bins) noexcept nogil:
+    """The fewest low bits to drop from the keys so that they span at most n_bins."""
+    return bit_length((keys.highest - keys.lowest) // n_bins)

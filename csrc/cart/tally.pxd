@@ -14,6 +14,7 @@ cdef class Tally:
     cdef double weight
     cdef double impurity           # times the weight
     cdef bint is_pure
+    cdef double lowest, highest    # of a SCALAR, centred
     cdef vector[double] value      # the prediction
     cdef double other_share        # for two classes as SCALAR, that of the first
     cdef vector[double] total      # a row of statistics
@@ -30,4 +31,5 @@ cdef class Tally:
     cdef int fill_bins(
         self, Py_ssize_t n_bins, const uint32_t* bins, const uint32_t* positions, Py_ssize_t count, bint counted
     ) except -1 nogil
+    cdef int make_room_for(self, Py_ssize_t n_bins) except -1 nogil
     cdef void put_rest_in(self, Py_ssize_t rest, Py_ssize_t n_bins) noexcept nogil

@@ -44,19 +44,21 @@ cdef class Tally:
         cdef Pair* pairs = <Pair*>self.of_rows.data()
         cdef double first = y[rows[0]], shift, deviation, weight, squares = 0, centred = 0
         cdef Pair sums = Pair.of(0, 0)
-        cdef Py_ssize_t i, others = 0
-        for i in range(self.count):
+        cdef double lowest = 0, highest = 0
+        cdef Py_ssize_t i, count = self.count
+        for i in range(count):
             deviation, weight = y[rows[i]] - first, weights[rows[i]]
             pairs[i] = Pair.of(deviation, weight)
             sums += Pair.of(weight * deviation, weight)
-            others += deviation != 0
+            lowest, highest = min(lowest, deviation), max(highest, deviation)
         shift = sums.g() / sums.h()
-        for i in range(self.count if others else 0):
+        for i in range(count if lowest < highest else 0):
             deviation, weight = pairs[i].g() - shift, pairs[i].h()
             pairs[i] = Pair.of(weight * deviation, weight)
             centred += weight * deviation
             squares += weight * deviation * deviation
-        self.weight, self.impurity, self.is_pure = sums.h(), squares, others == 0
+        self.weight, self.impurity, self.is_pure = sums.h(), squares, lowest == highest
+        self.lowest, self.highest = lowest - shift, highest - shift
         self.total[0] = centred
         self.value[0] = first + shift
         if self.targets.is_classes:  # plain quotients, so that equal counts give equal shares
@@ -112,9 +114,7 @@ cdef class Tally:
     ) except -1 nogil:
         """Add the row at positions[i], or else at i, to bins[i]. If `counted`, also count each bin's rows."""
         cdef Py_ssize_t i, d, at, stride = self.targets.stride
-        if <Py_ssize_t>self.bin_counts.size() < n_bins:
-            self.of_bins.resize(n_bins * stride)
-            self.bin_counts.resize(n_bins)
+        self.make_room_for(n_bins)
         cdef const double* of_rows = self.of_rows.data()
         cdef const int32_t* labels = self.labels.data()
         cdef double* of_bins = self.of_bins.data()
@@ -137,6 +137,12 @@ cdef class Tally:
             memset(counts, 0, n_bins * sizeof(int32_t))
             for i in range(count):
                 counts[bins[i]] += 1
+        return 0
+
+    cdef int make_room_for(self, Py_ssize_t n_bins) except -1 nogil:
+        if <Py_ssize_t>self.bin_counts.size() < n_bins:
+            self.of_bins.resize(n_bins * self.targets.stride)
+            self.bin_counts.resize(n_bins)
         return 0
 
     cdef void put_rest_in(self, Py_ssize_t rest, Py_ssize_t n_bins) noexcept nogil:

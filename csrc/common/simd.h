@@ -27,16 +27,14 @@ template <class T> struct Mask {
 template <class T> struct Vec {
     typedef T Raw __attribute__((vector_size(VECTOR_BYTES)));
     typedef T Unaligned __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
+    typedef int32_t Integers __attribute__((vector_size(VECTOR_BYTES / sizeof(T) * 4), aligned(1), may_alias));
     Raw raw;
 
     static constexpr int lanes() { return VECTOR_BYTES / sizeof(T); }
     static Vec all(T value) { return {value - Raw{}}; }
     static Vec load(const T* from) { return {*(const Unaligned*)from}; }
     void store(T* to) const { *(Unaligned*)to = raw; }
-    void store_truncated(int32_t* to) const {
-        typedef int32_t Integers __attribute__((vector_size(4 * lanes()), aligned(1), may_alias));
-        *(Integers*)to = __builtin_convertvector(raw, Integers);
-    }
+    void store_truncated(int32_t* to) const { *(Integers*)to = __builtin_convertvector(raw, Integers); }
 
 #define VEC_OPERATOR(Result, op) \
     Result operator op(Vec other) const { return {raw op other.raw}; } \

@@ -2,20 +2,21 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.stdint cimport int8_t, int32_t, uint32_t
+from libc.stdint cimport int8_t, int32_t, uint16_t, uint32_t
 from libcpp.vector cimport vector
 
 from fastml._native.common.exp cimport exp
 from fastml._native.common.simd cimport DOUBLE_LANES, load_doubles
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.trees.links cimport Odds, sigmoid, softmax
-from fastml._native.trees.sweeper cimport SWEEP_ROWS, Sweeper
+from fastml._native.trees.sweeper cimport MOST_LEAVES, SWEEP_ROWS, Sweeper
 from fastml._native.trees.table cimport Table
+from fastml._native.trees.threshold_codes cimport ThresholdCodes
 from fastml._native.trees.walker cimport CURSORS, Block, Walker
 
 import numpy as np
 
-from fastml._native.trees.sweeper import make_sweeper
+from fastml._native.trees.sweeper import suits_sweeper
 
 cnp.import_array()
 
@@ -27,8 +28,9 @@ cpdef enum Link:
     SOFTMAX
 
 cdef enum:
-    FEWEST_SWEPT_ROWS = 48
-    WALKED_VALUES = 32768  # in a block, so that they stay in the L2 cache
+    FEWEST_CODED_ROWS = 48
+    BLOCK_BYTES = 1 << 18  # of numbers or codes, so that they stay in the L2 cache
+    CACHED_NODES = 1 << 16
 
 
 @cython.final
@@ -41,12 +43,11 @@ cdef class Predictor:
     cdef readonly object positions  # of each column among those that the trees use, or -1
     cdef object store
     cdef const int32_t[::1] used, unused
-    cdef const int32_t[::1] value_row  # for each node
     cdef const double[:, ::1] value
     cdef const double[::1] base
     cdef Walker walker
     cdef Sweeper sweeper
-    cdef bint tried_sweeper
+    cdef bint is_shallow, is_large  # as far as is known: fit for the sweeper, and for walking on codes
     cdef Py_ssize_t n_columns
     cdef readonly Py_ssize_t n_used
 
@@ -57,11 +58,10 @@ cdef class Predictor:
         self.used, self.unused = np.flatnonzero(is_used).astype(np.int32), np.flatnonzero(~is_used).astype(np.int32)
         self.positions = np.cumsum(is_used, dtype=np.int32) * is_used - 1
         self.store, self.value, self.base = store, store.value, store.base
-        value_row = np.zeros(len(store.feature), np.int32)
-        value_row[store.feature < 0] = store.value_row
-        self.value_row = value_row
         self.n_columns, self.n_used = len(is_used), self.used.shape[0]
         self.walker = Walker(store, self.positions)
+        self.is_shallow = np.diff(store.roots).max(initial=0) < 2 * MOST_LEAVES
+        self.is_large = len(store.feature) > CACHED_NODES and not len(store.category_sets) and self.n_used < 1 << 15
 
     def predict(self, Table table, Py_ssize_t first_tree, Py_ssize_t stop_tree, int link, offsets, Team team):
         """link(base + leaves), a row for each row. `offsets` replaces the base. With no team, uses this thread."""
@@ -72,12 +72,7 @@ cdef class Predictor:
         if offsets is not None:
             call.offsets = offsets
             call.has_offsets = True
-        # Sweeping pays once the trees outweigh turning each value into a code.
-        if table.n_rows >= FEWEST_SWEPT_ROWS and 3 * (stop_tree - first_tree) > self.used.shape[0]:
-            if not self.tried_sweeper:
-                self.sweeper = make_sweeper(self.store, np.asarray(self.used), self.positions)
-                self.tried_sweeper = True
-            call.sweeper = self.sweeper
+        call.sweeper = self.choose_sweeper(table.n_rows, stop_tree - first_tree)
         call.run(<Task>Prediction.predict_block, team)
         return out
 
@@ -89,6 +84,31 @@ cdef class Predictor:
         call.run(<Task>Prediction.apply_block, team)
         return out
 
+    cdef bint pays_to_encode(self, Py_ssize_t n_rows, Py_ssize_t n_trees) noexcept:
+        """The walks must outweigh turning each value into a code."""
+        return n_rows >= FEWEST_CODED_ROWS and n_trees * self.walker.usual_depth > 2 * self.n_used
+
+    cdef Sweeper choose_sweeper(self, Py_ssize_t n_rows, Py_ssize_t n_trees):
+        if not (self.is_shallow and self.pays_to_encode(n_rows, n_trees)):
+            return None
+        if self.sweeper is None:
+            codes = ThresholdCodes(self.store, np.asarray(self.used), self.positions)
+            self.is_shallow = suits_sweeper(self.store, codes)
+            self.sweeper = Sweeper(self.store, self.positions, codes) if self.is_shallow else None
+        return self.sweeper
+
+    cdef bint walks_on_codes(self, Py_ssize_t n_rows, Py_ssize_t n_trees) except -1:
+        """Codes help when the trees overflow the cache, and there are enough walks to repay ranking the thresholds."""
+        cdef ThresholdCodes codes
+        if not (self.is_large and self.pays_to_encode(n_rows, n_trees)):
+            return False
+        if self.walker.index is None and 2 * n_rows * n_trees > self.walker.value_rows.shape[0]:
+            codes = ThresholdCodes(self.store, np.asarray(self.used), self.positions)
+            self.is_large = codes.index is not None
+            if self.is_large and self.walker.index is None:
+                self.walker.add_codes(codes)
+        return self.walker.index is not None
+
 
 @cython.final
 cdef class Prediction:
@@ -97,10 +117,10 @@ cdef class Prediction:
     cdef Predictor model
     cdef Sweeper sweeper
     cdef Table table
-    cdef Py_ssize_t first_tree, stop_tree, n_out, score_stride, room
+    cdef Py_ssize_t first_tree, stop_tree, n_out, score_stride, value_stride, room
     cdef int row_bits
     cdef Link link
-    cdef bint has_offsets
+    cdef bint has_offsets, is_coded
     cdef const double[:, ::1] offsets
     cdef void* out
     cdef vector[double] memory  # `room` for each thread: the block's scores, then its values or codes
@@ -109,15 +129,21 @@ cdef class Prediction:
         self.model, self.table, self.first_tree, self.stop_tree = model, table, first_tree, stop_tree
 
     cdef int run(self, Task task, Team team) except -1:
-        cdef Py_ssize_t n_used = self.model.used.shape[0], block, n_blocks, rows = SWEEP_ROWS
+        cdef Py_ssize_t n_used = self.model.n_used, block, n_blocks, rows = SWEEP_ROWS
+        cdef Py_ssize_t value_bytes = 2  # the two one-byte codes that the sweeper takes
         if self.sweeper is None:
-            rows = min(rows, self.table.n_rows, max(8, WALKED_VALUES // (n_used + 1)))
+            self.is_coded = self.model.walks_on_codes(self.table.n_rows, self.stop_tree - self.first_tree)
+            value_bytes = 2 * sizeof(uint16_t) if self.is_coded else sizeof(double)
+            rows = min(<Py_ssize_t>CURSORS, max(8, BLOCK_BYTES // (value_bytes * n_used + 1)))
+            rows = min(rows, blocks(self.table.n_rows, 1 if team is None else 2 * team.size))
         while (1 << self.row_bits) < rows:
             self.row_bits += 1
         n_blocks = blocks(self.table.n_rows, 1 << self.row_bits)
         self.score_stride = max(1 << self.row_bits, <Py_ssize_t>DOUBLE_LANES)
+        # Columns a power of two apart would compete for the same cache sets.
+        self.value_stride = (1 << self.row_bits) + (0 if self.row_bits < 6 else 32 if self.is_coded else 8)
         self.room = (self.model.base.shape[0] + 1) * self.score_stride + 8
-        self.room += n_used << self.row_bits if self.sweeper is None else n_used * 2 * SWEEP_ROWS // sizeof(double)
+        self.room += blocks(max(1, n_used) * self.value_stride * value_bytes, sizeof(double))
         self.memory.resize(self.room * (1 if team is None else team.size))
         if team is None:
             for block in range(n_blocks):
@@ -133,22 +159,26 @@ cdef class Prediction:
 
     cdef Block read_block(self, Py_ssize_t start, int thread) noexcept nogil:
         cdef double* values = self.scores(thread) + (self.model.base.shape[0] + 1) * self.score_stride
-        cdef Block block = Block(values, self.row_bits, min(1 << self.row_bits, self.table.n_rows - start), False)
-        cdef double[SWEEP_ROWS] column
-        cdef Py_ssize_t index, source, gaps = 0
+        cdef Py_ssize_t index, row, gaps = 0, count = min(1 << self.row_bits, self.table.n_rows - start)
+        cdef Block block = Block(values, self.value_stride, self.row_bits, count, False, self.is_coded)
+        cdef double[CURSORS] buffer
+        cdef double* column = buffer
         if not (self.table.is_sparse or self.table.was_read):  # reading is what finds infinities
             for index in range(self.model.unused.shape[0]):
-                self.table.read(self.model.unused[index], start, block.n_rows, column)
-        for index in range(self.model.used.shape[0]):
-            source = self.model.used[index] if self.table.n_columns == self.model.n_columns else index
-            if self.sweeper is None:
-                self.table.read(source, start, block.n_rows, values + (index << self.row_bits))
-            else:
-                self.table.read(source, start, block.n_rows, column)
-                self.sweeper.encode(index, column, block.n_rows, <int8_t*>values)
-        if self.sweeper is None:
-            for index in range(self.model.used.shape[0] << self.row_bits):
-                gaps += values[index] != values[index]
+                self.table.read(self.model.unused[index], start, count, buffer)
+        for index in range(self.model.n_used):
+            if self.sweeper is None and not self.is_coded:
+                column = values + index * self.value_stride
+            self.table.read(
+                self.model.used[index] if self.table.n_columns == self.model.n_columns else index, start, count, column
+            )
+            if self.sweeper is not None:
+                self.sweeper.encode(index, column, count, <int8_t*>values)
+                continue
+            if self.is_coded:
+                self.model.walker.encode(index, column, block)
+            for row in range(count):
+                gaps += column[row] != column[row]
         block.has_gaps = gaps > 0
         return block
 
@@ -180,16 +210,19 @@ cdef class Prediction:
         cdef const double* value = &self.model.value[0, 0]
         cdef Py_ssize_t n_values = self.model.value.shape[1], first = self.first_tree, k = 0, count, tree, j, row
         cdef uint32_t[CURSORS] leaves
-        cdef const int32_t* value_row = &self.model.value_row[0]
-        cdef const uint32_t* reached
+        cdef uint32_t* reached
+        cdef double* sums
         while first < self.stop_tree:
             count = min(CURSORS >> self.row_bits, self.stop_tree - first)
             self.model.walker.find_leaves(block, first, count, leaves)
             for tree in range(count):
                 reached = leaves + (tree << self.row_bits)
+                for row in range(block.n_rows):
+                    reached[row] = self.model.walker.value_rows[reached[row]]
                 for j in range(n_values):
+                    sums = scores + (k + j) * self.score_stride
                     for row in range(block.n_rows):
-                        scores[(k + j) * self.score_stride + row] += value[value_row[reached[row]] * n_values + j]
+                        sums[row] += value[reached[row] * n_values + j]
                 k = 0 if k + n_values == self.model.base.shape[0] else k + n_values
             first += count
 

@@ -7,6 +7,7 @@ from fastml._native.trees.cut_index cimport CutIndex
 
 cdef enum:
     SWEEP_ROWS = 256
+    MOST_LEAVES = 256
 
 
 cdef struct Turn:

@@ -15,13 +15,12 @@ from libcpp.vector cimport vector
 from fastml._native.common.bitset cimport bitset_bytes, put_bit
 from fastml._native.common.simd cimport VECTOR_BYTES, Bytes, Vec, is_member
 from fastml._native.common.team cimport blocks
-from fastml._native.trees.cut_index cimport CutIndex
+from fastml._native.trees.threshold_codes cimport ThresholdCodes
 
 import numpy as np
 
 
 cdef enum:
-    MOST_LEAVES = 256
     HIGHEST_CODE = 255
     SIGN = 128  # taken off each code, because vectors compare signed bytes
     SET_BYTES = 32
@@ -30,31 +29,14 @@ cdef enum:
     TREES_AT_ONCE = 4
 
 
-def make_sweeper(store, used, positions):
-    """A Sweeper, or None when the trees are too large or have too many thresholds for bytes."""
-    if np.diff(store.roots).max(initial=0) >= 2 * MOST_LEAVES:
-        return None
-    numeric = np.flatnonzero(store.n_categories[store.split_feature] == 0)
-    n_categories = store.n_categories[used]
-    # A categorical feature is cut between all its codes, so that its ranks are its codes.
-    category_cuts = [np.arange(count - 1) + 0.5 for count in n_categories[n_categories > 0]]
-    cuts = np.concatenate([store.threshold[numeric], *category_cuts])
-    owners = np.concatenate([
-        positions[store.split_feature[numeric]], np.repeat(np.arange(len(used)), np.maximum(n_categories - 1, 0))
-    ])
-    values, value_ranks = np.unique(cuts, return_inverse=True)
-    keys, key_ranks = np.unique(owners * len(values) + value_ranks, return_inverse=True)
-    starts = np.searchsorted(keys, np.arange(len(used) + 1) * len(values))
-    if np.diff(starts).max(initial=0) > HIGHEST_CODE or n_categories.max(initial=0) > HIGHEST_CODE:
-        return None
-    ranks = np.zeros(len(store.threshold), np.intp)
-    ranks[numeric] = (key_ranks - starts[owners])[:len(numeric)]
-    return Sweeper(store, positions, ranks, CutIndex(values[keys % max(len(values), 1)], starts))
+def suits_sweeper(store, ThresholdCodes codes):
+    """Whether codes and categories all fit in bytes. The trees must have at most MOST_LEAVES leaves."""
+    return max(codes.most_cuts, store.n_categories[store.split_feature].max(initial=0)) <= HIGHEST_CODE
 
 
 @cython.final
 cdef class Sweeper:
-    def __init__(self, store, const int32_t[::1] positions, const Py_ssize_t[::1] ranks, CutIndex index):
+    def __init__(self, store, const int32_t[::1] positions, ThresholdCodes codes):
         cdef const int32_t[::1] feature = store.feature
         cdef const int64_t[::1] roots = store.roots, n_categories = store.n_categories, set_starts = store.set_starts
         cdef const uint8_t[::1] missing_left = store.missing_left.view("uint8"), sets = store.category_sets
@@ -62,7 +44,7 @@ cdef class Sweeper:
         cdef const Py_ssize_t[::1] leftmost = number_leaves(store)
         cdef Py_ssize_t tree, node, split, size
         cdef Turn turn
-        self.index, self.n_values = index, store.value.shape[1]
+        self.index, self.n_values = codes.index, store.value.shape[1]
         is_leaf = store.feature < 0
         tree_starts = np.repeat((store.roots + np.arange(len(roots)))[:len(roots) - 1] // 2, np.diff(store.roots))
         self.leaf_values = store.value[store.value_row[np.argsort((tree_starts + leftmost)[is_leaf])]]
@@ -73,8 +55,8 @@ cdef class Sweeper:
                     continue
                 split = self.turns.size()
                 turn.codes = (2 * positions[feature[node]] + (not missing_left[split])) * SWEEP_ROWS
-                turn.cut, turn.leaf, turn.right_leaf = ranks[split] - SIGN, leftmost[node], leftmost[left[node] + 1]
-                turn.categories = -1
+                turn.cut, turn.categories = codes.ranks[split] - SIGN, -1
+                turn.leaf, turn.right_leaf = leftmost[node], leftmost[left[node] + 1]
                 size = n_categories[feature[node]]
                 if size:
                     turn.codes |= SWEEP_ROWS

@@ -1,21 +1,23 @@
 """Takes rows down trees of any shape. Many walks advance in turn, so none waits on memory or on a branch."""
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.math cimport INFINITY
+from libc.stdint cimport UINT16_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t
 
 from fastml._native.common.bitset cimport bitset_bytes, has_bit
+from fastml._native.trees.threshold_codes cimport ThresholdCodes
+
+import numpy as np
 
 
 cdef enum Flag:
-    LEFT_IS_FORK = 1
-    RIGHT_IS_FORK = 2
-    MISSING_RIGHT = 4
-    CATEGORICAL = 8
-    FLAG_BITS = 4
+    MISSING_RIGHT = 1
+    CATEGORICAL = 2
+    FLAG_BITS = 2
 
-
-cdef struct Walk:
-    uint32_t fork, cursor
+ctypedef fused AnyStop:
+    Stop
+    CodedStop
 
 
 @cython.final
@@ -25,73 +27,110 @@ cdef class Walker:
     def __init__(self, store, const int32_t[::1] positions):
         cdef const int32_t[::1] feature = store.feature
         cdef const int64_t[::1] n_categories = store.n_categories
-        cdef const double[::1] threshold = store.threshold
+        cdef const double[::1] threshold = store.threshold, cover = store.cover
         cdef const uint8_t[::1] missing_left = store.missing_left.view("uint8")
-        cdef Py_ssize_t tree, node, left, split = 0, next_fork, next_set = 0
-        cdef Fork* fork
+        cdef uint8_t[::1] memory = np.empty((feature.shape[0] + 1) * sizeof(Stop), np.uint8)  # on huge pages, if large
+        cdef Py_ssize_t tree, node, split = 0, next_set = 0, depth, level_end
+        cdef double covered = 0, covered_depth = 0
+        cdef Stop* stop
         self.roots, self.category_sets = store.roots, store.category_sets
-        self.forks.resize(threshold.shape[0])
+        self.value_rows = value_rows = np.zeros(feature.shape[0], np.int32)
+        value_rows[store.feature < 0] = store.value_row
+        self.memory, self.stops = memory, <Stop*>&memory[0]
         for tree in range(self.roots.shape[0] - 1):
-            next_fork = split + 1
+            depth, level_end = 0, self.roots[tree] + 1
             for node in range(self.roots[tree], self.roots[tree + 1]):
+                if node == level_end:
+                    depth, level_end = depth + 1, 2 * split + tree + 1
+                stop = self.stops + node
                 if feature[node] < 0:
+                    stop.left, stop.flags, stop.test.threshold = node, 0, INFINITY
+                    covered, covered_depth = covered + cover[node - split], covered_depth + cover[node - split] * depth
                     continue
-                fork, left = &self.forks[split], 2 * split + tree + 1
-                fork.next = next_fork
-                fork.flags = positions[feature[node]] << FLAG_BITS | MISSING_RIGHT * (not missing_left[split])
-                fork.flags |= LEFT_IS_FORK * (feature[left] >= 0) | RIGHT_IS_FORK * (feature[left + 1] >= 0)
-                fork.test.threshold = threshold[split]
+                stop.left, stop.test.threshold = 2 * split + tree + 1, threshold[split]
+                stop.flags = positions[feature[node]] << FLAG_BITS | MISSING_RIGHT * (not missing_left[split])
                 if n_categories[feature[node]]:
-                    fork.test.right_categories = &self.category_sets[next_set]
-                    fork.flags |= CATEGORICAL
+                    stop.test.right_categories = &self.category_sets[next_set]
+                    stop.flags |= CATEGORICAL
                     next_set += bitset_bytes(n_categories[feature[node]])
-                next_fork += (feature[left] >= 0) + (feature[left + 1] >= 0)
                 split += 1
+        self.usual_depth = min(<Py_ssize_t>(covered_depth / covered + 0.5), 64) if covered > 0 else 0
+
+    cdef int add_codes(self, ThresholdCodes codes) except -1:
+        """For trees with no categories."""
+        cdef Py_ssize_t node, split = 0, n_nodes = self.value_rows.shape[0]
+        cdef uint8_t[::1] memory = np.empty((n_nodes + 1) * sizeof(CodedStop), np.uint8)
+        cdef Stop stop
+        self.coded_memory, self.coded_stops, self.index = memory, <CodedStop*>&memory[0], codes.index
+        for node in range(n_nodes):
+            stop = self.stops[node]
+            self.coded_stops[node] = CodedStop(UINT16_MAX, 0, node)
+            if stop.left != node:
+                self.coded_stops[node] = CodedStop(
+                    codes.ranks[split], 2 * (stop.flags >> FLAG_BITS) + (stop.flags & MISSING_RIGHT), stop.left
+                )
+                split += 1
+        return 0
+
+    cdef void encode(self, Py_ssize_t position, const double* values, Block block) noexcept nogil:
+        cdef uint16_t* codes = <uint16_t*>block.values + 2 * position * block.stride
+        cdef int32_t[CURSORS] ranks
+        cdef Py_ssize_t row
+        self.index.find_bins(position, values, block.n_rows, -1, ranks)
+        for row in range(block.n_rows):
+            codes[row] = max(ranks[row], 0)
+            codes[block.stride + row] = ranks[row]  # -1 wraps around to the highest code
 
     cdef void find_leaves(
-        self, Block block, Py_ssize_t first_tree, Py_ssize_t n_trees, uint32_t* leaves
+        self, Block block, Py_ssize_t first_tree, Py_ssize_t n_trees, uint32_t* at
     ) noexcept nogil:
-        """Set leaves[t << row_bits | r] to the node where row r ends in tree t. That index must stay below CURSORS."""
-        cdef Walk[CURSORS] walks
-        cdef Py_ssize_t t, tree, row, root_fork, count = 0
-        for t in range(n_trees):
-            tree = first_tree + t
-            root_fork = (self.roots[tree] - tree) // 2
-            for row in range(block.n_rows):
-                leaves[t << block.row_bits | row] = 2 * root_fork - 1  # for a root that is itself a leaf
-                walks[count + row] = Walk(root_fork, t << block.row_bits | row)
-            if self.roots[tree + 1] > self.roots[tree] + 1:
-                count += block.n_rows
-        while count:
-            if block.has_gaps or self.category_sets.shape[0]:
-                count = step(self.forks.data(), block, walks, count, leaves, False)
-            else:
-                count = step(self.forks.data(), block, walks, count, leaves, True)
-        for t in range(n_trees):
-            for row in range(block.n_rows):
-                leaves[t << block.row_bits | row] += first_tree + t + 1
-
-
-cdef inline Py_ssize_t step(
-    const Fork* forks, Block block, Walk* walks, Py_ssize_t count, uint32_t* turns, bint plain
-) noexcept nogil:
-    """Move each walk down one level, note its turn as 2 * fork + side, and keep it unless it has reached a leaf."""
-    cdef size_t right, row_mask = (1 << block.row_bits) - 1
-    cdef Py_ssize_t i, kept = 0
-    cdef const Fork* fork
-    cdef double value
-    cdef Walk walk
-    for i in range(count):
-        walk = walks[i]
-        fork = forks + walk.fork
-        value = block.values[<size_t>(fork.flags >> FLAG_BITS) << block.row_bits | walk.cursor & row_mask]
-        if not plain and value != value:
-            right = fork.flags & MISSING_RIGHT != 0
-        elif not plain and fork.flags & CATEGORICAL:
-            right = has_bit(fork.test.right_categories, <Py_ssize_t>value)
+        """Set at[t << row_bits | r] to the node where row r ends in tree t. That index must stay below CURSORS."""
+        cdef Py_ssize_t cursor, count = ((n_trees - 1) << block.row_bits) + block.n_rows
+        for cursor in range(count):
+            at[cursor] = self.roots[first_tree + (cursor >> block.row_bits)]
+        if block.is_coded:
+            walk(self.coded_stops, block, self.usual_depth, at, count, False)
+        elif block.has_gaps or self.category_sets.shape[0]:
+            walk(self.stops, block, self.usual_depth, at, count, False)
         else:
-            right = value > fork.test.threshold
-        turns[walk.cursor] = 2 * walk.fork + right
-        walks[kept] = Walk(fork.next + (right & fork.flags), walk.cursor)
-        kept += fork.flags >> right & 1
-    return kept
+            walk(self.stops, block, self.usual_depth, at, count, True)
+
+
+cdef inline void walk(
+    AnyStop* stops, Block block, Py_ssize_t usual_depth, uint32_t* at, Py_ssize_t count, bint plain
+) noexcept nogil:
+    """Down to the usual depth every walk steps, arrived or not, which is cheapest. Then only those still moving do."""
+    cdef uint32_t[CURSORS] moving
+    cdef Py_ssize_t _level, i, kept
+    cdef uint32_t cursor, reached
+    for _level in range(usual_depth):
+        for i in range(count):
+            at[i] = step(stops + at[i], block, i, plain)
+    kept = 0
+    for i in range(count):
+        moving[kept] = i
+        kept += stops[at[i]].left != at[i]
+    while kept:
+        count, kept = kept, 0
+        for i in range(count):
+            cursor = moving[i]
+            reached = step(stops + at[cursor], block, cursor, plain)
+            moving[kept] = cursor
+            kept += reached != at[cursor]
+            at[cursor] = reached
+
+
+cdef inline uint32_t step(AnyStop* stop, Block block, size_t cursor, bint plain) noexcept nogil:
+    cdef size_t row = cursor & ((1 << block.row_bits) - 1)
+    cdef double value
+    if AnyStop is CodedStop:
+        # With no gaps a feature's two rows of codes agree, and using just one keeps the other out of the cache.
+        row += (stop.position & (-1 if block.has_gaps else -2)) * block.stride
+        return stop.left + ((<const uint16_t*>block.values)[row] > stop.cut)
+    else:
+        value = (<const double*>block.values)[(stop.flags >> FLAG_BITS) * block.stride + row]
+        if not plain and value != value:
+            return stop.left + (stop.flags & MISSING_RIGHT)
+        if not plain and stop.flags & CATEGORICAL:
+            return stop.left + has_bit(stop.test.right_categories, <Py_ssize_t>value)
+        return stop.left + (value > stop.test.threshold)

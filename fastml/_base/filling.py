@@ -40,6 +40,9 @@ def _fill_series(series: nw.Series, rows: np.ndarray, values: np.ndarray) -> nw.
         merged = np.array(series.to_list(), object)
         merged[rows] = values
         whole = nw.new_series(series.name, merged.tolist(), backend=series.implementation)
+        if series.implementation.is_pyarrow() and series.dtype == nw.Categorical:
+            encoded = whole.to_native().dictionary_encode().cast(series.to_native().type)
+            return nw.from_native(encoded, series_only=True).alias(series.name)
         return whole.cast(nw.Categorical) if series.dtype == nw.Categorical else whole
     return series.scatter(rows, _like(series, values))
 

@@ -24,7 +24,6 @@ from fastml._base.parameters import (
     resolve_amount,
 )
 from fastml._native.cart.planter import Planter
-from fastml._native.cart.ranks import RankedTable
 from fastml._native.cart.targets import Impurity, Targets
 from fastml._native.common.team import Team
 from fastml.tree._bins import BYTE_CODES
@@ -54,6 +53,8 @@ LIMITS_DOC = """max_depth, max_leaf_nodes
         Limits on a tree. Under `max_leaf_nodes`, the splits that gain most are made first.
     min_samples_split, min_samples_leaf
         The fewest rows in a node that is split, and in a leaf: a count, or a share of the rows.
+    min_weight_fraction_leaf
+        The least share of the total weight in a leaf.
     min_impurity_decrease
         The least that a split must lower the whole tree's impurity.
     ccp_alpha
@@ -62,8 +63,6 @@ LIMITS_DOC = """max_depth, max_leaf_nodes
 CART_DOC = f"""{LIMITS_DOC}
     criterion
         The impurity to lower.
-    min_weight_fraction_leaf
-        The least share of the total weight in a leaf.
     max_features
         How many columns each node draws: a count, a share, "sqrt", "log2", or None for all.
     max_bins
@@ -82,10 +81,10 @@ class Rules:
     max_leaf_nodes: int
     min_samples_split: int
     min_samples_leaf: int
+    min_weight_fraction_leaf: float
     min_gain: float  # for each unit of weight, in the engine's units
     max_features: int = 0
     max_bins: int = 0
-    min_weight_fraction_leaf: float = 0
 
 
 @with_parameters
@@ -93,6 +92,7 @@ class _Limits(TreeModel):
     max_depth: PositiveCount | None = None
     min_samples_split: TwoOrMore | Share = 2
     min_samples_leaf: PositiveCount | ProperShare = 1
+    min_weight_fraction_leaf: Annotated[float, Range(0, 0.5, "[]")] = 0.0
     max_leaf_nodes: TwoOrMore | None = None
     min_impurity_decrease: NonNegative = 0.0
     ccp_alpha: NonNegative = 0.0
@@ -105,6 +105,7 @@ class _Limits(TreeModel):
             self.max_leaf_nodes or 0,
             resolve_amount(self.min_samples_split, n_rows, math.ceil),
             resolve_amount(self.min_samples_leaf, n_rows, math.ceil),
+            self.min_weight_fraction_leaf,
             self.min_impurity_decrease / unit,
             **others,
         )
@@ -114,7 +115,6 @@ class _Limits(TreeModel):
 class _CartLimits(_Limits):
     if TYPE_CHECKING:
         criterion: str = ""
-    min_weight_fraction_leaf: Annotated[float, Range(0, 0.5, "[]")] = 0.0
     max_features: MaxFeatures = None
     max_bins: TwoOrMore | None = None
     n_jobs: Jobs = None
@@ -136,8 +136,7 @@ class Nursery:
         n_classes = model._class_counts()
         y, impurity = examples.y.reshape(table.n_rows, -1), _IMPURITIES[limits.criterion]
         _check_targets(y, examples.weights, impurity)
-        self.ranked = RankedTable(table, model._schema.count_categories(table.n_columns), team)
-        model._check_finite(table)
+        self.ranked = model._rank(table, team)
         self.columns_with_gaps = self.ranked.columns_with_gaps()
         self.unit, self.ccp_alpha = impurity_unit(impurity, n_classes, y.shape[1]), limits.ccp_alpha
         self.all_columns = np.arange(table.n_columns)
@@ -146,7 +145,6 @@ class Nursery:
             self.unit,
             max_features=limits._count_features(n_columns_each or table.n_columns),
             max_bins=limits.max_bins or 0,
-            min_weight_fraction_leaf=limits.min_weight_fraction_leaf,
         )
         self.planter = Planter(self.ranked, Targets(y, n_classes, impurity), self.rules, team)
 

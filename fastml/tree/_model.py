@@ -12,6 +12,7 @@ from fastml._base.examples import Examples
 from fastml._base.names import check_columns, record_columns
 from fastml._base.tables import RawTable, read_table
 from fastml._base.threads import team_for
+from fastml._native.cart.ranks import RankedTable
 from fastml._native.common.team import Team
 from fastml._native.trees.table import Table, is_matrix_of
 from fastml.tree._schema import Schema, check_finite
@@ -36,6 +37,12 @@ class TreeModel(Estimator):
     def _learn_columns(self, examples: Examples, most_categories: int, missing: float = math.nan) -> None:
         record_columns(self, examples.X.shape[1], examples.X.names)
         self._schema = Schema.learn(examples.X, examples.weights, most_categories, missing)
+
+    def _rank(self, table: Table, team: Team) -> RankedTable:
+        times = [column for column, kind in self._schema.kinds.items() if kind in ("date", "duration")]
+        ranked = RankedTable(table, self._schema.count_categories(table.n_columns), times, team)
+        self._check_finite(table)
+        return ranked
 
     def _fitted_trees(self) -> TreeStore:
         try:

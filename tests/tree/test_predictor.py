@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.special import expit, softmax
 
 from fastml._native.trees.predictor import Link, apply_link_to
-from fastml.ensemble import XGBClassifier, XGBRegressor
+from fastml.ensemble import RandomForestRegressor, XGBClassifier, XGBRegressor
 from tests.reference import walking
 
 pytestmark = pytest.mark.native
@@ -34,6 +34,17 @@ def test_predictions_equal_a_plain_walk(rng, settings, n_classes):
     probabilities = model.predict_proba(frame)
     for size in (1, 2, 7, 47, 48, 257):
         assert_array_equal(model.predict_proba(frame[-size:]), probabilities[-size:])
+
+
+@pytest.mark.parametrize("gaps", [0, 0.05])
+def test_a_large_forest_walks_on_codes_to_the_same_leaves(rng, gaps):
+    X = np.where(rng.random((5000, 3)) < gaps, np.nan, rng.normal(size=(5000, 3)))
+    forest = RandomForestRegressor(12, random_state=0).fit(X, rng.normal(size=5000))
+    X[4000:] = rng.choice(forest._trees.threshold, (1000, 3))
+    few = forest.predict(X[-40:])
+    assert_allclose(few, walking.predict(forest._trees, X[-40:])[:, 0] / 12)
+    assert_array_equal(forest.predict(X)[-40:], few)
+    assert_array_equal(forest.predict(X)[::50], [forest.predict(row[None])[0] for row in X[::50]])
 
 
 def test_a_column_that_uses_every_byte_code(rng):

@@ -1,0 +1,87 @@
+# Two ways to avoid sorting, for a SCALAR target centred on zero. With L the weighted sum on the left,
+#
+#     gain = L^2 W / (W_left W_right)
+
+from libc.math cimport INFINITY
+from libc.stdint cimport UINT64_MAX, uint8_t, uint32_t, uint64_t
+
+from fastml._native.cart.tally cimport Tally
+from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, Mask, Pair, doubles, load_doubles
+from fastml._native.common.sort cimport index_of, key_of, keyed
+from fastml._native.common.team cimport blocks
+
+
+cdef enum:
+    TINY_ROWS = 16
+
+
+cdef struct TinyCut:
+    double gain, left_weight
+    uint32_t last_left
+
+
+cdef inline Doubles gains(Doubles left_sum, Doubles left, double whole, double least) noexcept nogil:
+    cdef Doubles right = doubles(whole) - left
+    return (left_sum * left_sum * whole / (left * right)).where(left.min(right) >= least, doubles(-INFINITY))
+
+
+cdef inline bint cut_tiny_node(
+    Tally tally, const uint32_t* keys, uint32_t highest, double least, double to_beat, double margin, TinyCut* cut
+) noexcept nogil:
+    """Every row's key is a candidate, and a vector of candidates sums the rows that go left of each."""
+    cdef double[TINY_ROWS + DOUBLE_LANES] values, scores, left_weights
+    cdef const Pair* pairs = <const Pair*>tally.of_rows.data()
+    cdef Doubles candidates, left_sum, left, score, top = doubles(-INFINITY), zero = doubles(0)
+    cdef Py_ssize_t i, v, count = tally.count
+    cdef uint64_t best = UINT64_MAX
+    cdef Mask[double] goes_left
+    doubles(highest).store(values + count)
+    for i in range(count):
+        values[i] = keys[i]
+    for v in range(blocks(count, DOUBLE_LANES)):
+        candidates = load_doubles(values + v * DOUBLE_LANES)
+        left_sum = left = zero
+        for i in range(count):
+            goes_left = candidates >= values[i]
+            left_sum = left_sum + doubles(pairs[i].g()).where(goes_left, zero)
+            left = left + doubles(pairs[i].h()).where(goes_left, zero)
+        score = gains(left_sum, left, tally.weight, least).where(candidates < highest, doubles(-INFINITY))
+        score.store(scores + v * DOUBLE_LANES)
+        left.store(left_weights + v * DOUBLE_LANES)
+        top = score.max(top)
+    cut.gain = top.largest()
+    if not cut.gain > to_beat:
+        return False
+    for i in range(count):
+        best = min(best, keyed(keys[i], i) | -<uint64_t>(scores[i] < cut.gain - margin))
+    cut.last_left, cut.left_weight = key_of(best), left_weights[index_of(best)]
+    return True
+
+
+cdef inline Py_ssize_t mark_promising_bins(
+    Tally tally, Py_ssize_t n_bins, Pair before, double floor, uint8_t* promising
+) noexcept nogil:
+    """Mark the bins inside which a cut might gain `floor`, and return how many there are.
+
+    Whatever the order of a bin's rows, their running (sum, weight) stays in the parallelogram whose far corners are
+    "all the highest values first" and "all the lowest first". The gain is convex, so it peaks at a corner.
+    """
+    cdef const Pair* bins = <const Pair*>tally.of_bins.data()
+    cdef double lowest = tally.lowest, highest = tally.highest, whole = tally.weight
+    cdef double per_spread = 1 / (highest - lowest), high, low
+    cdef Py_ssize_t index, marked = 0
+    cdef bint reaches
+    for index in range(n_bins):
+        high = (bins[index].g() - lowest * bins[index].h()) * per_spread
+        low = bins[index].h() - high
+        reaches = reaches_floor(before.g() + high * highest, before.h() + high, whole, floor)
+        reaches |= reaches_floor(before.g() + low * lowest, before.h() + low, whole, floor)
+        reaches &= bins[index].h() > 0
+        promising[index] |= reaches
+        marked += reaches
+        before += bins[index]
+    return marked
+
+
+cdef inline bint reaches_floor(double left_sum, double left, double whole, double floor) noexcept nogil:
+    return left_sum * left_sum * whole > floor * left * (whole - left)

@@ -1,0 +1,226 @@
+"""CART equals scikit-learn's tree wherever splits are not tied."""
+
+import pickle
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn import tree as sklearn_tree
+
+from fastml import tree as our_tree
+from fastml.tree import DecisionTreeClassifier, DecisionTreeRegressor, export_text
+from tests.reference import quinlan
+
+pytestmark = pytest.mark.native
+
+# scikit-learn would split a pure node whose impurity is rounding error.
+ALWAYS = {"min_samples_leaf": 10, "max_depth": 6, "min_impurity_decrease": 1e-9}
+# (criterion, outputs, classes)
+TASKS = [("gini", 1, 2), ("gini", 1, 5), ("gini", 2, 3), ("entropy", 1, 2), ("log_loss", 1, 11), ("entropy", 2, 3)]
+TASKS += [(criterion, outputs, 0) for criterion in ("squared_error", "absolute_error", "poisson") for outputs in (1, 3)]
+
+
+def make_problem(n_outputs, n_classes, n_rows=1500, seed=0):
+    """Columns of many, some and few values. Weights that are all different keep splits from tying."""
+    random = np.random.default_rng(seed)
+    X = (random.normal(size=(n_rows, 4)) * [1e4, 1e3, 30, 1]).round()
+    signal = X / X.std(axis=0) @ random.normal(size=(4, n_outputs)) + random.normal(size=(n_rows, n_outputs))
+    y = np.exp(signal / 3) if not n_classes else (signal.argsort(0).argsort(0) * n_classes // n_rows)
+    return X, y[:, 0] if n_outputs == 1 else y, random.uniform(0.5, 2, n_rows)
+
+
+def fit_both(task, X, y, weights, **limits):
+    name = "DecisionTreeClassifier" if task[2] else "DecisionTreeRegressor"
+    return [getattr(module, name)(criterion=task[0], random_state=0, **limits).fit(X, y, weights) for module in (our_tree, sklearn_tree)]
+
+
+def assert_same_tree(ours, theirs, X):
+    for name in ("children_left", "children_right", "feature", "n_node_samples", "n_classes", "max_depth", "n_leaves"):
+        assert_array_equal(getattr(ours.tree_, name), getattr(theirs.tree_, name), err_msg=name)
+    for name in ("value", "impurity", "weighted_n_node_samples"):
+        assert_allclose(getattr(ours.tree_, name), getattr(theirs.tree_, name), atol=1e-10, err_msg=name)
+    assert_allclose(ours.tree_.threshold, theirs.tree_.threshold, rtol=1e-7, atol=1e-30)  # theirs are float32 midpoints
+    assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=1e-10)
+    assert_allclose(ours.predict(X), theirs.predict(X))
+    assert_array_equal(ours.apply(X), theirs.apply(X))
+    assert (ours.decision_path(X) != theirs.decision_path(X)).nnz == 0
+
+
+@pytest.mark.parametrize("task", TASKS, ids=str)
+def test_each_criterion(task):
+    X, y, weights = make_problem(*task[1:])
+    assert_same_tree(*fit_both(task, X, y, weights, min_samples_leaf=12, min_samples_split=50, min_impurity_decrease=1e-9), X)
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [
+        {"max_depth": 4},
+        {"min_samples_split": 0.1},
+        {"min_samples_leaf": 0.03},
+        {"min_weight_fraction_leaf": 0.04},
+        {"min_impurity_decrease": 0.004},
+        {"ccp_alpha": 0.004},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("task", [TASKS[0], TASKS[4], TASKS[6]], ids=str)
+def test_each_limit(task, limits):
+    X, y, weights = make_problem(*task[1:])
+    assert_same_tree(*fit_both(task, X, y, weights, **ALWAYS | limits), X)
+
+
+@pytest.mark.parametrize("task", [TASKS[1], TASKS[6]], ids=str)
+def test_best_first_growth(task):
+    X, y, weights = make_problem(*task[1:])
+    ours, theirs = fit_both(task, X, y, weights, max_leaf_nodes=17)
+    assert ours.get_n_leaves() == 17
+    assert_allclose(ours.predict(X), theirs.predict(X))
+
+
+@pytest.mark.parametrize("task", [TASKS[0], TASKS[1], TASKS[3], TASKS[6], TASKS[7]], ids=str)
+def test_gaps_learn_their_side(task, rng):
+    X, y, weights = make_problem(*task[1:])
+    X[(rng.random(X.shape) < 0.1) | (X > [1.5e4, 1e9, 50, 9])] = np.nan
+    ours, theirs = fit_both(task, X, y, weights, **ALWAYS)
+    assert_allclose(ours.predict(X), theirs.predict(X))
+    assert_allclose(np.sort(ours.tree_.impurity), np.sort(theirs.tree_.impurity), atol=1e-10)
+
+
+@pytest.mark.parametrize("task", [TASKS[0], TASKS[4], TASKS[7], TASKS[8]], ids=str)
+def test_thin_sparse_columns(task, rng):
+    X = rng.integers(-20, 20, (3000, 30)) * (rng.random((3000, 30)) < 0.06) * 1.0
+    signal = X @ rng.normal(size=(30, task[1])) + rng.normal(size=(3000, task[1]))
+    y = (signal.argsort(0).argsort(0) * task[2] // 3000 if task[2] else signal).squeeze()
+    X = sparse.csr_array(X)
+    ours, theirs = fit_both(task, X, y, rng.uniform(0.5, 2, 3000), max_depth=7, min_samples_leaf=8, min_impurity_decrease=1e-9)
+    assert_allclose(ours.predict(X), theirs.predict(X))
+
+
+def test_a_large_tree_on_several_threads(monkeypatch):
+    monkeypatch.setattr("fastml._base.threads._usable_cores", lambda: 3)
+    X, y, weights = make_problem(1, 0, n_rows=60_000)
+    ours = DecisionTreeRegressor(min_samples_leaf=100, n_jobs=3).fit(X, y, weights)
+    assert_same_tree(ours, sklearn_tree.DecisionTreeRegressor(min_samples_leaf=100).fit(X, y, weights), X)
+
+
+@given(seed=st.integers(0, 10**6), n_rows=st.integers(1, 400), spread=st.sampled_from([1, 1e-3, 1e-12]))
+def test_a_full_tree_fits_any_distinct_rows(seed, n_rows, spread):
+    random = np.random.default_rng(seed)
+    X, y = 1 + spread * random.permutation(n_rows).reshape(-1, 1) * random.choice([-1, 1]), random.normal(size=n_rows)
+    assert_array_equal(DecisionTreeRegressor().fit(X, y).predict(X), y)
+
+
+def test_splits_that_gain_nothing_still_solve_parity():
+    X, y = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+    assert DecisionTreeClassifier().fit(X, y).score(X, y) == 1
+
+
+def test_max_features_draws_at_each_node():
+    X, y, _ = make_problem(1, 2)
+    roots = [DecisionTreeClassifier(max_features=1, random_state=seed).fit(X, y).tree_.feature for seed in range(40)]
+    assert {features[0] for features in roots} == {0, 1, 2, 3}
+    assert set(roots[0]) == {-2, 0, 1, 2, 3}
+    counts = [DecisionTreeClassifier(max_features=m).fit(np.tile(X, 5), y).max_features_ for m in ("sqrt", "log2", 0.5, 7)]
+    assert counts == [4, 4, 10, 7]
+
+
+def test_max_bins_grow_finer_down_the_tree():
+    X = np.arange(10_000.0).reshape(-1, 1)
+    model = DecisionTreeClassifier(max_bins=16).fit(X, X[:, 0] > 3333)
+    assert model.score(X, X[:, 0] > 3333) == 1
+    assert 1 < model.get_depth() < 8
+
+
+@pytest.mark.parametrize("criterion", ["squared_error", "gini", "entropy"])
+def test_one_split_finds_the_best_subset_of_categories(criterion, rng):
+    codes = rng.integers(0, 7, 1000)
+    y = rng.normal(size=7)[codes] + rng.normal(size=1000)
+    y, cls = (y, DecisionTreeRegressor) if criterion == "squared_error" else (y > 0, DecisionTreeClassifier)
+
+    def impurity(X):
+        tree = cls(criterion=criterion, max_depth=1).fit(X, y).tree_
+        return tree.impurity[1:] @ tree.weighted_n_node_samples[1:]
+
+    best = min(impurity(np.isin(codes, subset)[:, None]) for size in (1, 2, 3) for subset in combinations(range(7), size))
+    assert impurity(pd.DataFrame({"c": pd.Categorical(np.where(codes == 3, np.nan, codes))})) == pytest.approx(best)
+
+
+@pytest.mark.parametrize("model", [DecisionTreeClassifier(), DecisionTreeRegressor(criterion="absolute_error")])
+def test_categories_decide_many_classes_and_medians(model):
+    X, y = pd.DataFrame({"c": [f"c{code}" for code in range(40)] * 3}), np.arange(120) % 40 % 12
+    assert_array_equal(model.fit(X, y).predict(X), y)
+
+
+@pytest.mark.parametrize("task", [TASKS[1], TASKS[6], TASKS[8]], ids=str)
+def test_the_cost_complexity_path(task):
+    X, y, weights = make_problem(*task[1:])
+    models = fit_both(task, X, y, weights, min_samples_leaf=20, min_impurity_decrease=1e-9)
+    ours, theirs = (model.cost_complexity_pruning_path(X, y, weights) for model in models)
+    assert_allclose([ours.ccp_alphas, ours.impurities], [theirs.ccp_alphas, theirs.impurities], atol=1e-12)
+    leaves = [models[0].set_params(ccp_alpha=alpha).fit(X, y, weights).get_n_leaves() for alpha in ours.ccp_alphas]
+    assert (np.diff(leaves) < 0).all()
+    assert leaves[-1] == 1
+
+
+def test_reduced_error_pruning_equals_the_reference():
+    X, y, weights = make_problem(1, 3)
+    model = DecisionTreeClassifier(random_state=0).fit(X[:1000], y[:1000], weights[:1000])
+    root = quinlan.from_sklearn(model.tree_)
+    quinlan.prune_on(root, X[1000:], y[1000:], spread=False)
+    pruned = pickle.loads(pickle.dumps(model.prune(X[1000:], y[1000:])))
+    assert pruned.get_n_leaves() == root.n_leaves() < model.get_n_leaves()
+    assert_allclose(pruned.predict_proba(X), quinlan.predict_proba(root, X, spread=False))
+
+
+def test_pruning_a_regression_tree_on_categories(rng):
+    X = pd.DataFrame({"c": rng.choice(list("abcdef"), 900), "noise": rng.choice(list("uvwxyz"), 900)})
+    y = X["c"].isin(["b", "e"]) * 3 + rng.normal(size=900)
+    model = DecisionTreeRegressor().fit(X[:600], y[:600])
+    pruned = model.prune(X[600:], y[600:])
+    assert pruned.score(X[600:], y[600:]) > model.score(X[600:], y[600:])
+    assert pruned.prune(X[600:], y[600:]).get_n_leaves() == pruned.get_n_leaves() < model.get_n_leaves()
+    assert "c in {b, e}" in export_text(pruned)
+
+
+def test_a_tree_100_000_levels_deep():
+    """Growing one takes billions of steps, so this one is written by hand."""
+    depth = 100_000
+    model = DecisionTreeRegressor().fit([[0], [1]], [0, 1])
+    store, chain = model._trees, np.arange(depth + 1.0)
+    feature = np.r_[0, np.tile([-1, 0], depth - 1), -1, -1]
+    model._trees = store.of(
+        **{name: getattr(store, name) for name in ("category_sets", "base", "n_categories")},
+        roots=[0, len(feature)],
+        feature=feature,
+        threshold=chain[:-1] + 0.5,
+        missing_left=np.zeros(depth),
+        gain=np.ones(depth),
+        value_row=chain,
+        cover=np.ones(depth + 1),
+        value=chain[:, None],
+    )
+    model._details = type(model._details)(np.ones(depth + 1), np.zeros(depth + 1), np.zeros((0, 1)))
+    model = pickle.loads(pickle.dumps(model))
+    assert model.get_depth() == model.tree_.max_depth == depth
+    assert model.predict([[7], [depth]]).tolist() == [7, depth]
+    assert model.decision_path([[depth]]).nnz == depth + 1
+    assert model.prune([[depth]], [depth]).get_depth() > depth - 3
+    assert f"truncated branch of depth {depth - 10}" in export_text(model)
+
+
+def test_growing_a_chain_needs_no_stack(run_python):
+    script = """
+        import threading, numpy as np
+        from fastml.tree import DecisionTreeClassifier
+
+        X = np.arange(10_000).reshape(-1, 1)
+        threading.stack_size(256 * 1024)
+        threading.Thread(target=lambda: print(DecisionTreeClassifier(n_jobs=1).fit(X, X[:, 0] % 2).get_depth())).start()
+    """
+    assert run_python(script) == "9999"
