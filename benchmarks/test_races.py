@@ -11,7 +11,7 @@ from benchmarks import runner
 from benchmarks.races import RACES
 from benchmarks.report import Result
 
-SECONDS_EACH = 6
+SECONDS_EACH, MOST_RUNS = 8, 20
 CASES = [(race.name, contender) for race in RACES.values() for contender in race.contenders]
 
 
@@ -22,9 +22,9 @@ def test_race(race: str, contender: str, benchmark: Any, results: dict, pytestco
             process.submit(runner.prepare, race, contender, pytestconfig.getoption("data")).result()
         except ImportError as error:
             pytest.skip(f"{contender} is not installed: {error}")
-        runs = [process.submit(runner.run_once).result()]
-        rounds = min(20, math.ceil(SECONDS_EACH / runs[0][0]))
-        benchmark.pedantic(lambda: runs.append(process.submit(runner.run_once).result()), rounds=rounds)
+        runs = [benchmark.pedantic(lambda: process.submit(runner.run_once).result())]
+        while len(runs) < MOST_RUNS and sum(seconds for seconds, _ in runs) < SECONDS_EACH:
+            runs.append(process.submit(runner.run_once).result())
         quality = process.submit(runner.measure_quality).result()
 
     result = Result(min(seconds for seconds, _ in runs), quality, max(memory for _, memory in runs))

@@ -12,7 +12,7 @@ from fastml._native.common.team cimport blocks
 
 
 cdef enum:
-    TINY_ROWS = 16
+    TINY_ROWS = 32
 
 
 cdef struct TinyCut:
@@ -29,26 +29,31 @@ cdef inline bint cut_tiny_node(
     Tally tally, const uint32_t* keys, uint32_t highest, double least, double to_beat, double margin, TinyCut* cut
 ) noexcept nogil:
     """Every row's key is a candidate, and a vector of candidates sums the rows that go left of each."""
-    cdef double[TINY_ROWS + DOUBLE_LANES] values, scores, left_weights
+    cdef double[TINY_ROWS + 2 * DOUBLE_LANES] values, scores, left_weights
     cdef const Pair* pairs = <const Pair*>tally.of_rows.data()
-    cdef Doubles candidates, left_sum, left, score, top = doubles(-INFINITY), zero = doubles(0)
-    cdef Py_ssize_t i, v, count = tally.count
+    cdef Doubles[2] candidates, left_sum, left
+    cdef Doubles score, refused = doubles(-INFINITY), top = refused, zero = doubles(0)
+    cdef Py_ssize_t i, v, half, count = tally.count
     cdef uint64_t best = UINT64_MAX
     cdef Mask[double] goes_left
-    doubles(highest).store(values + count)
+    for half in range(2):
+        doubles(highest).store(values + count + half * DOUBLE_LANES)
     for i in range(count):
         values[i] = keys[i]
-    for v in range(blocks(count, DOUBLE_LANES)):
-        candidates = load_doubles(values + v * DOUBLE_LANES)
-        left_sum = left = zero
+    for v in range(blocks(count, 2 * DOUBLE_LANES)):  # two vectors at a time, so that their sums overlap
+        for half in range(2):
+            candidates[half] = load_doubles(values + (2 * v + half) * DOUBLE_LANES)
+            left_sum[half] = left[half] = zero
         for i in range(count):
-            goes_left = candidates >= values[i]
-            left_sum = left_sum + doubles(pairs[i].g()).where(goes_left, zero)
-            left = left + doubles(pairs[i].h()).where(goes_left, zero)
-        score = gains(left_sum, left, tally.weight, least).where(candidates < highest, doubles(-INFINITY))
-        score.store(scores + v * DOUBLE_LANES)
-        left.store(left_weights + v * DOUBLE_LANES)
-        top = score.max(top)
+            for half in range(2):
+                goes_left = candidates[half] >= values[i]
+                left_sum[half] = left_sum[half] + doubles(pairs[i].g()).where(goes_left, zero)
+                left[half] = left[half] + doubles(pairs[i].h()).where(goes_left, zero)
+        for half in range(2):
+            score = gains(left_sum[half], left[half], tally.weight, least).where(candidates[half] < highest, refused)
+            score.store(scores + (2 * v + half) * DOUBLE_LANES)
+            left[half].store(left_weights + (2 * v + half) * DOUBLE_LANES)
+            top = score.max(top)
     cut.gain = top.largest()
     if not cut.gain > to_beat:
         return False

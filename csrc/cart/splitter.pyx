@@ -7,6 +7,7 @@ small nodes are exact.
 
 cimport cython
 from libc.float cimport DBL_MIN
+from libc.math cimport sqrt
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libcpp.algorithm cimport rotate, sort
 from libcpp.pair cimport pair
@@ -23,9 +24,8 @@ from fastml._native.trees.chance cimport chance_choices
 
 cdef enum:
     BIN_VALUES_PER_ROW = 6  # counting beats sorting up to this many statistics in bins for each row
-    FEWEST_BOUNDED_ROWS = 64
-    ROWS_PER_BOUNDED_BIN = 4
-    MOST_BOUNDED_BINS = 512
+    FEWEST_BOUNDED_ROWS = 96
+    MOST_BOUNDED_BINS = 4096
     LOOK_UP_STEPS = 16      # a binary search in a listed column, against a step along it
     MOST_RANKINGS = 8       # with more than two classes, categories are ranked by one class's share at a time
 
@@ -101,7 +101,9 @@ cdef class Splitter:
 
     cdef int try_bounded(self, Py_ssize_t feature, KeyRange keys, Split* best) except -1 nogil:
         """An exact search that counts rows into coarse bins, and sorts only the bins that could hold a better cut."""
-        cdef int shift = shift_to_fit(keys, min(self.tally.count // ROWS_PER_BOUNDED_BIN, MOST_BOUNDED_BINS))
+        cdef Py_ssize_t count = self.tally.count
+        # A bin's bound is loose by its own rows, while gains stand out by the square root of all of them.
+        cdef int shift = shift_to_fit(keys, min(count // 4, <Py_ssize_t>(12 * sqrt(count)), MOST_BOUNDED_BINS))
         cdef Py_ssize_t n_bins = ((keys.highest - keys.lowest) >> shift) + 1, marked
         cdef Split coarse = best[0]
         cdef Sequence sequence

@@ -29,7 +29,7 @@ cpdef enum Link:
 
 cdef enum:
     FEWEST_CODED_ROWS = 48
-    BLOCK_BYTES = 1 << 18  # of numbers or codes, so that they stay in the L2 cache
+    BLOCK_BYTES = 1 << 19  # of numbers or codes, so that they stay in the L2 cache
     CACHED_NODES = 1 << 16
 
 
@@ -139,7 +139,7 @@ cdef class Prediction:
         while (1 << self.row_bits) < rows:
             self.row_bits += 1
         n_blocks = blocks(self.table.n_rows, 1 << self.row_bits)
-        self.score_stride = max(1 << self.row_bits, <Py_ssize_t>DOUBLE_LANES)
+        self.score_stride = SWEEP_ROWS if self.sweeper is not None else (1 << self.row_bits) + DOUBLE_LANES
         # Columns a power of two apart would compete for the same cache sets.
         self.value_stride = (1 << self.row_bits) + (0 if self.row_bits < 6 else 32 if self.is_coded else 8)
         self.room = (self.model.base.shape[0] + 1) * self.score_stride + 8
@@ -208,21 +208,16 @@ cdef class Prediction:
 
     cdef void add_walked_leaves(self, Block block, double* scores) noexcept nogil:
         cdef const double* value = &self.model.value[0, 0]
-        cdef Py_ssize_t n_values = self.model.value.shape[1], first = self.first_tree, k = 0, count, tree, j, row
+        cdef Py_ssize_t n_values = self.model.value.shape[1], first = self.first_tree, k = 0, count, tree
         cdef uint32_t[CURSORS] leaves
-        cdef uint32_t* reached
-        cdef double* sums
         while first < self.stop_tree:
             count = min(CURSORS >> self.row_bits, self.stop_tree - first)
             self.model.walker.find_leaves(block, first, count, leaves)
             for tree in range(count):
-                reached = leaves + (tree << self.row_bits)
-                for row in range(block.n_rows):
-                    reached[row] = self.model.walker.value_rows[reached[row]]
-                for j in range(n_values):
-                    sums = scores + (k + j) * self.score_stride
-                    for row in range(block.n_rows):
-                        sums[row] += value[reached[row] * n_values + j]
+                add_values(
+                    leaves + (tree << self.row_bits), block.n_rows, &self.model.walker.value_rows[0], value, n_values,
+                    scores + k * self.score_stride, self.score_stride,
+                )
                 k = 0 if k + n_values == self.model.base.shape[0] else k + n_values
             first += count
 
@@ -235,6 +230,22 @@ cdef class Prediction:
             self.model.walker.find_leaves(block, tree, 1, leaves)
             for row in range(block.n_rows):
                 out[row * self.n_out + tree - self.first_tree] = leaves[row] - self.model.walker.roots[tree]
+
+
+cdef inline void add_values(
+    const uint32_t* leaves, Py_ssize_t count, const int32_t* value_rows, const double* value, Py_ssize_t n_values,
+    double* scores, Py_ssize_t stride,
+) noexcept nogil:
+    cdef Py_ssize_t row, k, source
+    for row in range(count):
+        source = value_rows[leaves[row]]
+        if n_values == 1:
+            scores[row] += value[source]
+        elif source < 0:
+            scores[~source * stride + row] += 1
+        else:
+            for k in range(n_values):
+                scores[k * stride + row] += value[source * n_values + k]
 
 
 def apply_link_to(const double[:, :] scores, int link):

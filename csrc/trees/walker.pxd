@@ -6,7 +6,7 @@ from fastml._native.trees.threshold_codes cimport ThresholdCodes
 
 
 cdef enum:
-    CURSORS = 2048  # walks in flight
+    CURSORS = 4096  # walks in flight
 
 
 cdef union Test:
@@ -39,7 +39,7 @@ cdef class Walker:
     cdef Stop* stops  # one for each node
     cdef CodedStop* coded_stops
     cdef object memory, coded_memory
-    cdef const int32_t[::1] value_rows  # for each node
+    cdef const int32_t[::1] value_rows  # for each node; for a leaf of a single class k, ~k
     cdef CutIndex index
     cdef const int64_t[::1] roots
     cdef const uint8_t[::1] category_sets

@@ -5,6 +5,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport UINT16_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t
 
 from fastml._native.common.bitset cimport bitset_bytes, has_bit
+from fastml._native.common.simd cimport prefetch
 from fastml._native.trees.threshold_codes cimport ThresholdCodes
 
 import numpy as np
@@ -15,9 +16,22 @@ cdef enum Flag:
     CATEGORICAL = 2
     FLAG_BITS = 2
 
+cdef enum:
+    GROUP = 4  # steps for each prefetch
+    STEPS_BETWEEN_CHECKS = 4
+    CACHE_LINE = 64
+
+
+cdef struct Span:
+    Py_ssize_t first, stop
+
 ctypedef fused AnyStop:
     Stop
     CodedStop
+
+
+def is_one_hot(values):
+    return (values.max(axis=1) == 1) & (np.count_nonzero(values, axis=1) == 1)
 
 
 @cython.final
@@ -35,7 +49,10 @@ cdef class Walker:
         cdef Stop* stop
         self.roots, self.category_sets = store.roots, store.category_sets
         self.value_rows = value_rows = np.zeros(feature.shape[0], np.int32)
-        value_rows[store.feature < 0] = store.value_row
+        rows = np.arange(len(store.value))
+        if store.value.shape[1] > 1:
+            rows = np.where(is_one_hot(store.value), ~store.value.argmax(axis=1), rows)
+        value_rows[store.feature < 0] = rows[store.value_row]
         self.memory, self.stops = memory, <Stop*>&memory[0]
         for tree in range(self.roots.shape[0] - 1):
             depth, level_end = 0, self.roots[tree] + 1
@@ -86,38 +103,52 @@ cdef class Walker:
     ) noexcept nogil:
         """Set at[t << row_bits | r] to the node where row r ends in tree t. That index must stay below CURSORS."""
         cdef Py_ssize_t cursor, count = ((n_trees - 1) << block.row_bits) + block.n_rows
+        cdef Py_ssize_t following = first_tree + n_trees
+        cdef Span ahead = Span(self.roots[following], self.roots[min(following + n_trees, self.roots.shape[0] - 1)])
         for cursor in range(count):
             at[cursor] = self.roots[first_tree + (cursor >> block.row_bits)]
         if block.is_coded:
-            walk(self.coded_stops, block, self.usual_depth, at, count, False)
+            walk(self.coded_stops, block, self.usual_depth, at, count, ahead, False)
         elif block.has_gaps or self.category_sets.shape[0]:
-            walk(self.stops, block, self.usual_depth, at, count, False)
+            walk(self.stops, block, self.usual_depth, at, count, ahead, False)
         else:
-            walk(self.stops, block, self.usual_depth, at, count, True)
+            walk(self.stops, block, self.usual_depth, at, count, ahead, True)
 
 
 cdef inline void walk(
-    AnyStop* stops, Block block, Py_ssize_t usual_depth, uint32_t* at, Py_ssize_t count, bint plain
+    AnyStop* stops, Block block, Py_ssize_t usual_depth, uint32_t* at, Py_ssize_t count, Span ahead, bint plain
 ) noexcept nogil:
-    """Down to the usual depth every walk steps, arrived or not, which is cheapest. Then only those still moving do."""
+    """Down to the usual depth every walk steps, arrived or not, which is cheapest. Then only those still moving do.
+
+    Meanwhile the nodes `ahead` are fetched, if these walks are enough to pay for it.
+    """
     cdef uint32_t[CURSORS] moving
-    cdef Py_ssize_t _level, i, kept
-    cdef uint32_t cursor, reached
+    cdef Py_ssize_t _level, i, group, kept
+    cdef uint32_t cursor
+    cdef const char* fetched = <const char*>(stops + ahead.first)
+    cdef Py_ssize_t pace = (ahead.stop - ahead.first) * sizeof(AnyStop) * GROUP // (usual_depth * count + 1)
+    if pace > CACHE_LINE:
+        pace = 0
     for _level in range(usual_depth):
-        for i in range(count):
+        for group in range(count // GROUP):
+            prefetch(fetched)
+            fetched += pace
+            for i in range(GROUP):
+                at[group * GROUP + i] = step(stops + at[group * GROUP + i], block, group * GROUP + i, plain)
+        for i in range(count - count % GROUP, count):
             at[i] = step(stops + at[i], block, i, plain)
     kept = 0
     for i in range(count):
         moving[kept] = i
         kept += stops[at[i]].left != at[i]
     while kept:
+        for _level in range(STEPS_BETWEEN_CHECKS):
+            for i in range(kept):
+                at[moving[i]] = step(stops + at[moving[i]], block, moving[i], plain)
         count, kept = kept, 0
         for i in range(count):
-            cursor = moving[i]
-            reached = step(stops + at[cursor], block, cursor, plain)
-            moving[kept] = cursor
-            kept += reached != at[cursor]
-            at[cursor] = reached
+            cursor = moving[kept] = moving[i]
+            kept += stops[at[cursor]].left != at[cursor]
 
 
 cdef inline uint32_t step(AnyStop* stop, Block block, size_t cursor, bint plain) noexcept nogil:

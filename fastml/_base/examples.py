@@ -18,7 +18,9 @@ class Examples:
 
     def take(self, rows: np.ndarray) -> Self:
         weights, offsets = (None if values is None else values[rows] for values in (self.weights, self.offsets))
-        return type(self)(self.X.take(rows), self.y[rows], weights, offsets, rows if self.taken is None else self.taken[rows])
+        return type(self)(
+            self.X.take(rows), self.y[rows], weights, offsets, rows if self.taken is None else self.taken[rows]
+        )
 
     def without_weightless(self) -> Self:
         """A row of weight zero must leave no trace, not even on categories or cut points."""

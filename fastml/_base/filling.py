@@ -32,7 +32,11 @@ def _fill_frame(frame: nw.DataFrame, fills: dict[int, tuple[np.ndarray, np.ndarr
         for column, (rows, values) in fills.items():
             filled.isetitem(column, _fill_pandas(frame[:, column], rows, values))
         return filled
-    return frame.with_columns(*(_fill_series(frame[:, column], *fill) for column, fill in fills.items())).clone().to_native()
+    return (
+        frame.with_columns(*(_fill_series(frame[:, column], *fill) for column, fill in fills.items()))
+        .clone()
+        .to_native()
+    )
 
 
 def _fill_series(series: nw.Series, rows: np.ndarray, values: np.ndarray) -> nw.Series:
@@ -69,7 +73,9 @@ def _like(series: nw.Series, values: np.ndarray) -> nw.Series:
     elif isinstance(dtype, nw.Datetime | nw.Duration | nw.Date) and not series.implementation.is_polars():
         unit = getattr(dtype, "time_unit", "D")
         values = values.astype(f"{values.dtype.kind}8[{unit}]")
-    new = nw.new_series(series.name, values.tolist() if values.dtype == object else values, backend=series.implementation)
+    new = nw.new_series(
+        series.name, values.tolist() if values.dtype == object else values, backend=series.implementation
+    )
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         new = new.dt.replace_time_zone("UTC").dt.convert_time_zone(dtype.time_zone)
     return new if series.implementation.is_pandas_like() else new.cast(dtype)

@@ -77,7 +77,10 @@ def _read_frame(frame: nw.DataFrame) -> RawTable:
             return RawTable(readable_numbers(native.to_numpy(np.result_type(*set(dtypes)))), names, booleans)
         if is_short and len(numeric) > _FEW_COLUMNS:
             numbers = native.take(numeric, axis=1).to_numpy(np.float64).T
-            plain = {index: Column("number", values, None, index in booleans) for index, values in zip(numeric, numbers, strict=True)}
+            plain = {
+                index: Column("number", values, None, index in booleans)
+                for index, values in zip(numeric, numbers, strict=True)
+            }
     labelled = enumerate(frame.columns)
     return _of_columns(
         [plain.get(index) or read_series(frame.get_column(name), repr(name)) for index, name in labelled], names

@@ -66,7 +66,8 @@ class _AdaBoost(Outputs, TreeModel):
         base = self._default_tree() if self.estimator is None else self.estimator
         check_base(self, base)
         self.estimator_ = clone(base)
-        examples = self._read_examples(read_table(X) if is_our_tree(base) else ForeignTable(X), y, sample_weight)
+        table: Any = read_table(X) if is_our_tree(base) else ForeignTable(X)
+        examples = self._read_examples(table, y, sample_weight)
         members = self._members()
         members.prepare(examples)
         weights = np.ones(len(examples.y)) if examples.weights is None else examples.weights

@@ -12,6 +12,7 @@ from fastml._base.names import check_columns, record_columns
 from fastml._base.threads import team_for
 from fastml._native.common.draws import bootstrap_counts
 from fastml._native.trees.predictor import Link
+from fastml.ensemble._draws import tree_seed
 from fastml.ensemble._members import ForeignTable, fitted_tree, seeded_clone
 from fastml.tree._grove import Grove
 from fastml.tree._growth import MOST_CATEGORIES, Nursery
@@ -69,20 +70,22 @@ class TreeMembers(Members):
         self.nursery.table.read_all()
 
     def fit_next(self, weights: np.ndarray, seed: int, *, resample: bool) -> np.ndarray:
-        grove = self.nursery.grow(_resample(weights, seed) if resample else weights, seed ^ (2**63 - 1), together=True)
+        grove = self.nursery.grow(_resample(weights, seed) if resample else weights, tree_seed(seed), together=True)
         self.fitted.append(grove)
         leaves = grove.store.predictor.apply(self.nursery.table, 0, 1, self.team)
         return self._node_predictions(grove.store)[leaves[:, 0]]
 
     def finish(self) -> None:
-        self.model._trees, self.model._details = Grove.join(self.fitted)
+        self.model._trees, self.model._details = Grove.join(self.fitted, self.team)
         self.model._notes = Notes(self.nursery.columns_with_gaps)
 
     def estimators(self) -> tuple[Any, ...]:
         model = self.model
         if "estimators" not in model._notes.cache:
             grove = Grove(model._trees, model._details)
-            trees = (fitted_tree(model, grove.tree(index), model._all_classes()) for index in range(grove.store.n_trees))
+            trees = (
+                fitted_tree(model, grove.tree(index), model._all_classes()) for index in range(grove.store.n_trees)
+            )
             model._notes.cache["estimators"] = tuple(trees)
         return model._notes.cache["estimators"]
 
@@ -99,7 +102,9 @@ class TreeMembers(Members):
         if "voters" not in cache:
             leaf_shares = np.repeat(shares[: store.n_trees], np.diff(store.roots) // 2 + 1)[:, None]
             ballots = self._node_predictions(store)[store.feature < 0, None] == np.arange(self.model.n_classes_)
-            cache["voters"] = replace(store, value=ballots * leaf_shares, value_row=np.arange(len(ballots), dtype=np.int32))
+            cache["voters"] = replace(
+                store, value=ballots * leaf_shares, value_row=np.arange(len(ballots), dtype=np.int32)
+            )
         team = self.model._prediction_team(table, store.n_trees)
         votes = cache["voters"].predictor.predict(table, 0, store.n_trees, Link.IDENTITY, None, team)
         self.model._check_finite(table)

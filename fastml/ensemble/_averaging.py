@@ -15,9 +15,10 @@ from fastml._base.progress import progress
 from fastml._base.tables import RawTable
 from fastml._base.threads import team_for
 from fastml._base.warnings import warn
+from fastml._native.common.team import Team
 from fastml._native.trees.predictor import Link
 from fastml._native.trees.table import Table
-from fastml.ensemble._draws import Draws, member_seeds
+from fastml.ensemble._draws import Draws, member_seeds, tree_seed
 from fastml.ensemble._members import fitted_tree
 from fastml.tree._grove import Details, Grove
 from fastml.tree._growth import MOST_CATEGORIES, Nursery
@@ -64,7 +65,9 @@ class _Averaging(Outputs, TreeModel):
     def estimators_samples_(self) -> list[np.ndarray]:
         """The rows that each member drew, with repeats."""
         if self._draws.first_known:
-            raise AttributeError("estimators_samples_ is not kept once a warm start has changed the rows or the sampling.")
+            raise AttributeError(
+                "estimators_samples_ is not kept once a warm start has changed the rows or the sampling."
+            )
         return [self._draws.rows(member) for member in range(len(self._draws.seeds))]
 
     def _begin_fit(self, X: Any, y: Any, sample_weight: Any) -> tuple[Examples, int]:
@@ -77,7 +80,9 @@ class _Averaging(Outputs, TreeModel):
             if before != (self.n_outputs_, [classes.tolist() for classes in self._all_classes()]):
                 raise ValueError("With warm_start, y must have the classes and outputs of the earlier fit.")
             if self.n_estimators < kept:
-                raise InvalidParameterError(f"With warm_start, n_estimators must be at least the {kept} already fitted.")
+                raise InvalidParameterError(
+                    f"With warm_start, n_estimators must be at least the {kept} already fitted."
+                )
             if self.n_estimators == kept and not self.oob_score:
                 warn("Warm-start fitting without increasing n_estimators does not fit new members.")
         for name in ("oob_score_", "oob_prediction_", "oob_decision_function_"):
@@ -114,22 +119,24 @@ class _Averaging(Outputs, TreeModel):
         """Grow copies of `estimator_`, all on one ranked table."""
         if not kept:
             self._learn_columns(examples, MOST_CATEGORIES)
-        draws, members = self._draws, range(kept, self.n_estimators)
-        team = team_for(self.n_jobs, draws.n_rows * draws.n_columns * len(members))
+        members = range(kept, self.n_estimators)
+        team = team_for(self.n_jobs, self._draws.n_rows * self._draws.n_columns * len(members))
+        groves = self._new_trees(examples, members, team)
+        self._trees, self._details = Grove.join([Grove(self._trees, self._details), *groves] if kept else groves, team)
+
+    def _new_trees(self, examples: Examples, members: range, team: Team) -> list[Grove]:
+        draws, together = self._draws, len(members) < team.size
         nursery = Nursery(self, self.estimator_, examples, team, draws.n_columns_each)
-        together = len(members) < team.size
+        self._notes = Notes(nursery.columns_with_gaps)
         with progress(type(self).__name__, len(members), "tree", shown=bool(self.verbose)) as advance:
 
             def grow(member: int) -> Grove:
-                weights, seed = self._member_weights(member, examples), int(draws.seeds[member]) ^ (2**63 - 1)
+                weights, seed = self._member_weights(member, examples), tree_seed(draws.seeds[member])
                 grove = nursery.grow(weights, seed, draws.columns(member), together=together)
                 advance()
                 return grove
 
-            groves = list((map if together else team.map)(grow, members))
-        self._notes = Notes(nursery.columns_with_gaps)
-        del nursery  # makes room for the joined trees
-        self._trees, self._details = Grove.join([Grove(self._trees, self._details), *groves] if kept else groves)
+            return list((map if together else team.map)(grow, members))
 
     def _tree_estimators(self) -> tuple[Any, ...]:
         """As in scikit-learn, the trees of a classifier predict positions in its `classes_`."""
@@ -161,7 +168,9 @@ class _Averaging(Outputs, TreeModel):
         for first in range(0, store.n_trees, step):
             members = range(first, min(first + step, store.n_trees))
             leaves = self._find_leaves(table, members.start, members.stop) + store.roots[members]
-            masks = np.column_stack([self._out_of_bag(member, table.n_rows) for member in members]) if out_of_bag else None
+            masks = (
+                np.column_stack([self._out_of_bag(member, table.n_rows) for member in members]) if out_of_bag else None
+            )
             reached = one_hot_rows(leaves, len(store.feature), masks)
             reached.eliminate_zeros()
             yield reached

@@ -167,7 +167,9 @@ class BaggingClassifier(PredictsClasses, _Bagging):
         if not self._is_foreign():
             self._raise_not_fitted()
         if any(len(member.classes_) < self.n_classes_ for member in self._foreign_members_):
-            raise ValueError("Some members drew no row of some class, so their scores do not line up. Use predict_proba.")
+            raise ValueError(
+                "Some members drew no row of some class, so their scores do not line up. Use predict_proba."
+            )
         return np.mean([member.decision_function(part) for member, part in self._inputs_by_member(X)], axis=0)
 
     def _default_tree(self) -> Any:

@@ -30,7 +30,9 @@ class Draws(Part, saved_name="draws"):
         names = ("n_rows", "n_rows_each", "rows_replaced", "chances", "taken")
         is_same = all(np.array_equal(getattr(self, name), getattr(earlier, name)) for name in names)
         kept = len(earlier.seeds)
-        return replace(self, seeds=np.r_[earlier.seeds, self.seeds[kept:]], first_known=earlier.first_known if is_same else kept)
+        return replace(
+            self, seeds=np.r_[earlier.seeds, self.seeds[kept:]], first_known=earlier.first_known if is_same else kept
+        )
 
     @cached_property
     def _cumulative(self) -> np.ndarray | None:
@@ -59,3 +61,8 @@ class Draws(Part, saved_name="draws"):
 def member_seeds(seed: int, count: int) -> np.ndarray:
     """The first members' seeds do not depend on the count, so a warm start grows what one fit would."""
     return np.random.default_rng(seed).integers(2**63, size=count)
+
+
+def tree_seed(member_seed: int) -> int:
+    """A stream for a tree's own draws, apart from the one that drew its rows."""
+    return int(member_seed) ^ (2**63 - 1)

@@ -160,7 +160,9 @@ class ForestImputer(OneToOneFeatureMixin, TransformerMixin, TreeModel):
         return Cells.read(raw, table)
 
     def _write(self, X: Any, fills: Fills) -> Any:
-        return fill_table(X, {column: (rows, self._schema.decode(column, values)) for column, (rows, values) in fills.items()})
+        return fill_table(
+            X, {column: (rows, self._schema.decode(column, values)) for column, (rows, values) in fills.items()}
+        )
 
 
 def _holds_classes(y: Any, n_rows: int) -> bool:

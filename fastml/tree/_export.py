@@ -72,14 +72,15 @@ class Wording:
         self.class_names = None if class_names is None else list(class_names)
         if self.class_names is not None and [len(self.class_names)] != model._class_counts():
             raise ValueError(f"class_names must name each class of a single output. Got {len(self.class_names)} names.")
-        self.set_starts = model._trees.set_starts if isinstance(model, _DecisionTree) else None
+        self.is_binary = isinstance(model, _DecisionTree)
+        self.set_starts = model._trees.set_starts if self.is_binary else []
 
     def condition(self, node: int) -> str:
         """What takes a row from the node's parent to the node."""
         parent = self.nodes.shape.parent[node]
         column = int(self.nodes.feature[parent])
         name = f"feature_{column}" if self.names is None else _plain(self.names[column])
-        if self.set_starts is not None:
+        if self.is_binary:
             return self._binary_condition(name, column, parent, is_right=node > self.nodes.left[parent])
         code = int(self.nodes.branch[node])
         if code < 0:
@@ -89,7 +90,9 @@ class Wording:
         if not np.isnan(threshold := self.nodes.threshold[parent]):
             return self._between(name, column, *((threshold, np.inf) if code else (-np.inf, threshold)))
         first, stop = self.model._branching.starts[column : column + 2]
-        return self._between(name, column, *np.r_[-np.inf, self.model._branching.cuts[first:stop], np.inf][code : code + 2])
+        return self._between(
+            name, column, *np.r_[-np.inf, self.model._branching.cuts[first:stop], np.inf][code : code + 2]
+        )
 
     def outcome(self, node: int, *, show_weights: bool) -> str:
         value = self.nodes.value[node : node + 1]
@@ -118,7 +121,10 @@ class Wording:
     def _among(self, name: str, column: int, codes: list[int]) -> str:
         levels, last = self.schema.categories[column], self.schema.most_codes - 1
         is_pooled = len(levels) > last + 1
-        words = [f"<{len(levels) - last} rare values>" if is_pooled and code == last else _plain(levels[code]) for code in codes]
+        words = [
+            f"<{len(levels) - last} rare values>" if is_pooled and code == last else _plain(levels[code])
+            for code in codes
+        ]
         return f"{name} = {words[0]}" if len(words) == 1 else f"{name} in {{{', '.join(words)}}}"
 
     def _between(self, name: str, column: int, low: float, high: float) -> str:

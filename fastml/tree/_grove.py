@@ -6,9 +6,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from fastml._base.state import Part
+from fastml._native.common.team import Team
 from fastml.tree._nodes import Nodes
 from fastml.tree._packing import narrow
-from fastml.tree._store import TreeStore
+from fastml.tree._store import TreeStore, join_fields
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,10 +27,9 @@ class Grove(NamedTuple):
     details: Details
 
     @classmethod
-    def join(cls, groves: list[Self]) -> Self:
-        names = ("n_rows", "impurity", "medians")
-        details = [np.concatenate([getattr(grove.details, name) for grove in groves]) for name in names]
-        return cls(TreeStore.join([grove.store for grove in groves]), Details(*details))
+    def join(cls, groves: list[Self], team: Team) -> Self:
+        details = join_fields([grove.details for grove in groves], ["impurity", "n_rows", "medians"], team)
+        return cls(TreeStore.join([grove.store for grove in groves], team), Details(**details))
 
     def tree(self, index: int) -> Self:
         _, splits, leaves = self.store.extent(index)

@@ -99,7 +99,9 @@ class _Limits(TreeModel):
 
     def _rules(self, n_rows: int, unit: float, **others: Any) -> Rules:
         if self.min_samples_split == 1 and isinstance(self.min_samples_split, Integral):
-            raise InvalidParameterError("The 'min_samples_split' parameter must be at least 2, or a float share. Got 1.")
+            raise InvalidParameterError(
+                "The 'min_samples_split' parameter must be at least 2, or a float share. Got 1."
+            )
         return Rules(
             self.max_depth or 2**31,
             self.max_leaf_nodes or 0,
@@ -130,7 +132,9 @@ class _CartLimits(_Limits):
 class Nursery:
     """A ranked table and its targets, on which any number of trees can be grown."""
 
-    def __init__(self, model: Any, limits: _CartLimits, examples: Examples, team: Team, n_columns_each: int = 0) -> None:
+    def __init__(
+        self, model: Any, limits: _CartLimits, examples: Examples, team: Team, n_columns_each: int = 0
+    ) -> None:
         """`model` has learned the columns and classes. `n_columns_each` is for trees that see only some columns."""
         self.table = table = model._schema.encode(examples.X)
         n_classes = model._class_counts()

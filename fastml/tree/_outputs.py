@@ -10,7 +10,14 @@ from sklearn.utils import Tags
 from fastml._base.examples import Examples
 from fastml._base.parameters import InvalidParameterError
 from fastml._base.tables import RawTable
-from fastml._base.targets import drop_absent_classes, place_labels, read_label_columns, read_targets, read_weights, weigh_classes
+from fastml._base.targets import (
+    drop_absent_classes,
+    place_labels,
+    read_label_columns,
+    read_targets,
+    read_weights,
+    weigh_classes,
+)
 
 CLASS_WEIGHT_DOC = """class_weight
         A factor for each label, a list of such dicts for several outputs, or "balanced"."""
@@ -135,7 +142,9 @@ class PredictsClasses(Outputs, ClassifierMixin):
         self._set_outputs(len(outputs))
         weights = weigh_classes(self._class_weights(), outputs, read_weights(sample_weight, X.shape[0]))
         examples = Examples(X, np.column_stack([labels for _, labels in outputs]), weights).without_weightless()
-        outputs = [drop_absent_classes(classes, labels) for (classes, _), labels in zip(outputs, examples.y.T, strict=True)]
+        outputs = [
+            drop_absent_classes(classes, labels) for (classes, _), labels in zip(outputs, examples.y.T, strict=True)
+        ]
         self._set_classes([classes for classes, _ in outputs])
         return replace(examples, y=np.column_stack([labels for _, labels in outputs]))
 

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from fastml._native.trees.walker import is_one_hot
+
 
 def narrow(array: np.ndarray) -> np.ndarray:
     """In the smallest unsigned type that holds it exactly, if there is one."""
@@ -26,7 +28,7 @@ def unpack_leaves(saved: dict[str, np.ndarray], cover: np.ndarray) -> tuple[np.n
     """A table of values, and each leaf's row in it. Leaves of a single class share a row."""
     values = saved["leaf_values"] if "leaf_values" in saved else saved["leaf_counts"] / cover[:, None]
     width = values.shape[1]
-    is_pure = (values.max(axis=1) == 1) & (np.count_nonzero(values, axis=1) == 1)
+    is_pure = is_one_hot(values)
     if np.count_nonzero(is_pure) <= width:
         return values, np.arange(len(values))
     rows = np.where(is_pure, values.argmax(axis=1), width + np.cumsum(~is_pure) - 1)

@@ -25,17 +25,23 @@ def _weakest_links(nodes: Nodes) -> tuple[np.ndarray, np.ndarray]:
     return weakest_links(nodes.left, nodes.n_children, nodes.gain / nodes.cover[0])
 
 
-def no_help_on(nodes: Nodes, ends: sparse.csr_array, y: np.ndarray, n_classes: list[int], weights: np.ndarray) -> np.ndarray:
+def no_help_on(
+    nodes: Nodes, ends: sparse.csr_array, y: np.ndarray, n_classes: list[int], weights: np.ndarray | None
+) -> np.ndarray:
     """Reduced-error pruning (Quinlan, 1987): the smallest subtree with the least error on held-out rows."""
 
     def errors(visits: sparse.csr_array) -> np.ndarray:
         visit = visits.tocoo()
         if n_classes:
-            votes = np.column_stack([part.argmax(axis=1) for part in np.split(nodes.value, np.cumsum(n_classes)[:-1], 1)])
+            votes = np.column_stack(
+                [part.argmax(axis=1) for part in np.split(nodes.value, np.cumsum(n_classes)[:-1], 1)]
+            )
             losses = (votes[visit.col] != y[visit.row]).sum(axis=1)
         else:
             losses = ((nodes.value[visit.col] - y[visit.row]) ** 2).sum(axis=1)
-        return np.bincount(visit.col, losses * visit.data * weights[visit.row], len(nodes.feature))
+        return np.bincount(
+            visit.col, losses * visit.data * (1 if weights is None else weights[visit.row]), len(nodes.feature)
+        )
 
     return cheapest_leaves(nodes.left, nodes.n_children, errors(nodes.shape.paths(ends)), errors(ends))
 

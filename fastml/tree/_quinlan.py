@@ -74,7 +74,9 @@ class _MultiwayTree(PredictsClasses, _SingleTree):
     def _grow(self, table: Table, ranked: RankedTable, examples: Examples, team: Team) -> Nodes:
         raise NotImplementedError
 
-    def _grow_nodes(self, ranked: RankedTable, examples: Examples, bins: Bins | None, least: float, team: Team) -> Nodes:
+    def _grow_nodes(
+        self, ranked: RankedTable, examples: Examples, bins: Bins | None, least: float, team: Team
+    ) -> Nodes:
         unit = impurity_unit(Impurity.ENTROPY, self._class_counts(), 1)
         targets = Targets(examples.y, self._class_counts(), Impurity.ENTROPY)
         grower = MultiwayGrower(ranked, targets, bins, self._rules(ranked.n_rows, unit), least, team)

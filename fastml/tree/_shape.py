@@ -46,7 +46,9 @@ class Shape:
         """Each node's number in a depth-first walk of its tree, which is the numbering that users see."""
         sizes = self.sum_up(np.ones(len(self.left))).astype(np.intp)
         before = np.cumsum(sizes) - sizes
-        return self.sum_down(np.where(self.parent < 0, 0, 1 + before - before.take(self.left[self.parent], mode="clip")))
+        return self.sum_down(
+            np.where(self.parent < 0, 0, 1 + before - before.take(self.left[self.parent], mode="clip"))
+        )
 
     def is_below(self, marked: np.ndarray) -> np.ndarray:
         """Whether each node has a marked node above it."""

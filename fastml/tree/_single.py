@@ -77,7 +77,7 @@ class _SingleTree(Outputs, _Limits):
         The error is misclassification, or squared error. This model stays as it is.
         """
         nodes, ends = self._fitted_nodes(), self._ends(X_val)
-        weights = read_weights(1 if sample_weight is None else sample_weight, ends.shape[0])
+        weights = read_weights(sample_weight, ends.shape[0])
         marked = no_help_on(nodes, ends, self._read_held_out(y_val, ends.shape[0]), self._class_counts(), weights)
         pruned = object.__new__(type(self))
         pruned.__dict__.update(self.__dict__, _notes=Notes(self._notes.columns_with_gaps))

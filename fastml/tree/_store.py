@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastml._base.state import Part
+from fastml._native.common.team import Team
 from fastml._native.trees.predictor import Predictor
 from fastml._native.trees.recorder import Recorder
 from fastml.tree._packing import narrow, pack_leaves, unpack_leaves
@@ -54,13 +55,12 @@ class TreeStore(Part, saved_name="trees"):
         return cls(**recorder.take(), base=base, n_categories=n_categories)
 
     @classmethod
-    def join(cls, stores: list[Self]) -> Self:
+    def join(cls, stores: list[Self], team: Team | None = None) -> Self:
         """The trees of all the stores, in order, on the first one's base."""
         first = stores[0]
         if len(stores) == 1:
             return first
-        own = set(_DTYPES) - {"roots", "base", "n_categories"}
-        joined = {name: np.concatenate([getattr(store, name) for store in stores]) for name in own}
+        joined = join_fields(stores, [name for name in _DTYPES if name not in ("roots", "base", "n_categories")], team)
         value_starts = np.cumsum([0] + [len(store.value) for store in stores[:-1]], dtype=np.int32)
         joined["value_row"] += np.repeat(value_starts, [len(store.value_row) for store in stores])
         roots = np.cumsum(np.concatenate([[0], *(np.diff(store.roots) for store in stores)]))
@@ -191,3 +191,8 @@ class TreeStore(Part, saved_name="trees"):
             and 0 < self.value.shape[1] <= len(self.base)
             and len(self.base) % self.value.shape[1] == 0
         )
+
+
+def join_fields(parts: list[Any], names: list[str], team: Team | None) -> dict[str, np.ndarray]:
+    joined = (team or Team(1)).map(lambda name: np.concatenate([getattr(part, name) for part in parts]), names)
+    return dict(zip(names, joined, strict=True))

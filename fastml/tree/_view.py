@@ -48,7 +48,9 @@ class Tree:
             "children_right": np.where(is_leaf, _NO_CHILD, number[nodes.left + nodes.n_children - 1]),
             "parent": np.where(nodes.shape.parent < 0, -1, number[nodes.shape.parent]),
             "feature": np.where(is_leaf, _UNDEFINED, nodes.feature),
-            "threshold": np.select([is_leaf, nodes.threshold == sys.float_info.max], [_UNDEFINED, np.inf], nodes.threshold),
+            "threshold": np.select(
+                [is_leaf, nodes.threshold == sys.float_info.max], [_UNDEFINED, np.inf], nodes.threshold
+            ),
             "missing_go_to_left": missing_left.astype(np.uint8),
             "value": value,
             "impurity": nodes.impurity / nodes.cover,

@@ -90,7 +90,9 @@ def test_each_tree_is_cart_on_its_own_sample():
 @FORESTS
 def test_quality_and_size_against_scikit_learn(cls):
     X, y = problem(cls(), 6000)
-    ours, theirs = (c(40, random_state=0).fit(X[:3000], y[:3000]) for c in (cls, getattr(sklearn_ensemble, cls.__name__)))
+    ours, theirs = (
+        c(40, random_state=0).fit(X[:3000], y[:3000]) for c in (cls, getattr(sklearn_ensemble, cls.__name__))
+    )
     assert ours.score(X[3000:], y[3000:]) == pytest.approx(theirs.score(X[3000:], y[3000:]), abs=0.01)
     assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=0.02)
     assert len(pickle.dumps(ours)) <= len(pickle.dumps(theirs)) / 4
@@ -139,9 +141,13 @@ def test_a_custom_out_of_bag_score():
     assert forest.oob_score_ == pytest.approx(np.abs(forest.oob_prediction_ - y).mean())
 
 
-@pytest.mark.parametrize("base", [None, DecisionTreeClassifier(class_weight="balanced")], ids=["shared table", "foreign"])
+@pytest.mark.parametrize(
+    "base", [None, DecisionTreeClassifier(class_weight="balanced")], ids=["shared table", "foreign"]
+)
 def test_bagging_draws_columns_of_a_raw_table(base, rng):
-    X = pd.DataFrame({"town": rng.choice(list("abc"), 300), "size": rng.normal(size=300), "flag": rng.random(300) < 0.5})
+    X = pd.DataFrame(
+        {"town": rng.choice(list("abc"), 300), "size": rng.normal(size=300), "flag": rng.random(300) < 0.5}
+    )
     y = X["town"] == "b"
     model = BaggingClassifier(base, 15, max_features=3, bootstrap_features=True, random_state=0).fit(X, y)
     assert model.score(X, y) == 1

@@ -52,7 +52,9 @@ def test_a_fill_is_the_mean_weighted_by_out_of_bag_proximity(related):
 def test_random_labels_leave_no_trace(rng):
     X, y = np.where(rng.random((3000, 6)) < 0.4, np.nan, rng.normal(size=(3000, 6))), rng.integers(0, 2, 3000)
     imputer = ForestImputer(n_estimators=50, min_samples_leaf=1, random_state=0)
-    forest = RandomForestClassifier(oob_score=True, random_state=0).fit(imputer.fit_transform(X[:2000], y[:2000]), y[:2000])
+    forest = RandomForestClassifier(oob_score=True, random_state=0).fit(
+        imputer.fit_transform(X[:2000], y[:2000]), y[:2000]
+    )
     assert forest.oob_score_ == pytest.approx(0.5, abs=0.035)
     assert forest.score(imputer.transform(X[2000:]), y[2000:]) == pytest.approx(0.5, abs=0.05)
 
@@ -60,7 +62,9 @@ def test_random_labels_leave_no_trace(rng):
 def test_new_rows_are_filled_independently(related):
     full, gappy, y = related
     imputer = ForestImputer(**QUICK).fit(full[:1000], y[:1000])
-    assert_allclose(np.vstack([imputer.transform(row[None]) for row in gappy[1000:1020]]), imputer.transform(gappy[1000:])[:20])
+    assert_allclose(
+        np.vstack([imputer.transform(row[None]) for row in gappy[1000:1020]]), imputer.transform(gappy[1000:])[:20]
+    )
 
 
 @pytest.fixture

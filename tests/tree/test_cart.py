@@ -36,7 +36,10 @@ def make_problem(n_outputs, n_classes, n_rows=1500, seed=0):
 
 def fit_both(task, X, y, weights, **limits):
     name = "DecisionTreeClassifier" if task[2] else "DecisionTreeRegressor"
-    return [getattr(module, name)(criterion=task[0], random_state=0, **limits).fit(X, y, weights) for module in (our_tree, sklearn_tree)]
+    return [
+        getattr(module, name)(criterion=task[0], random_state=0, **limits).fit(X, y, weights)
+        for module in (our_tree, sklearn_tree)
+    ]
 
 
 def assert_same_tree(ours, theirs, X):
@@ -54,7 +57,9 @@ def assert_same_tree(ours, theirs, X):
 @pytest.mark.parametrize("task", TASKS, ids=str)
 def test_each_criterion(task):
     X, y, weights = make_problem(*task[1:])
-    assert_same_tree(*fit_both(task, X, y, weights, min_samples_leaf=12, min_samples_split=50, min_impurity_decrease=1e-9), X)
+    assert_same_tree(
+        *fit_both(task, X, y, weights, min_samples_leaf=12, min_samples_split=50, min_impurity_decrease=1e-9), X
+    )
 
 
 @pytest.mark.parametrize(
@@ -98,7 +103,9 @@ def test_thin_sparse_columns(task, rng):
     signal = X @ rng.normal(size=(30, task[1])) + rng.normal(size=(3000, task[1]))
     y = (signal.argsort(0).argsort(0) * task[2] // 3000 if task[2] else signal).squeeze()
     X = sparse.csr_array(X)
-    ours, theirs = fit_both(task, X, y, rng.uniform(0.5, 2, 3000), max_depth=7, min_samples_leaf=8, min_impurity_decrease=1e-9)
+    ours, theirs = fit_both(
+        task, X, y, rng.uniform(0.5, 2, 3000), max_depth=7, min_samples_leaf=8, min_impurity_decrease=1e-9
+    )
     assert_allclose(ours.predict(X), theirs.predict(X))
 
 
@@ -126,7 +133,9 @@ def test_max_features_draws_at_each_node():
     roots = [DecisionTreeClassifier(max_features=1, random_state=seed).fit(X, y).tree_.feature for seed in range(40)]
     assert {features[0] for features in roots} == {0, 1, 2, 3}
     assert set(roots[0]) == {-2, 0, 1, 2, 3}
-    counts = [DecisionTreeClassifier(max_features=m).fit(np.tile(X, 5), y).max_features_ for m in ("sqrt", "log2", 0.5, 7)]
+    counts = [
+        DecisionTreeClassifier(max_features=m).fit(np.tile(X, 5), y).max_features_ for m in ("sqrt", "log2", 0.5, 7)
+    ]
     assert counts == [4, 4, 10, 7]
 
 
@@ -147,7 +156,9 @@ def test_one_split_finds_the_best_subset_of_categories(criterion, rng):
         tree = cls(criterion=criterion, max_depth=1).fit(X, y).tree_
         return tree.impurity[1:] @ tree.weighted_n_node_samples[1:]
 
-    best = min(impurity(np.isin(codes, subset)[:, None]) for size in (1, 2, 3) for subset in combinations(range(7), size))
+    best = min(
+        impurity(np.isin(codes, subset)[:, None]) for size in (1, 2, 3) for subset in combinations(range(7), size)
+    )
     assert impurity(pd.DataFrame({"c": pd.Categorical(np.where(codes == 3, np.nan, codes))})) == pytest.approx(best)
 
 

@@ -8,7 +8,9 @@ from fastml.tree import DecisionTreeClassifier, export_text
 
 
 @pytest.mark.parametrize("name", ["DecisionTreeClassifier", "DecisionTreeRegressor"])
-@pytest.mark.parametrize("options", [{}, {"max_depth": 1}, {"show_weights": True, "spacing": 2, "decimals": 3}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"max_depth": 1}, {"show_weights": True, "spacing": 2, "decimals": 3}], ids=str
+)
 def test_plain_numbers_read_as_in_scikit_learn(rng, name, options):
     X = rng.integers(0, 50, (500, 2))
     y = (X @ [1, 2] + rng.normal(0, 9, 500)) // 50 + 10

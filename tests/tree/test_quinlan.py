@@ -67,7 +67,9 @@ def grow_both(cls, seed, **parameters):
 
 def assert_same(model, root, X, frame):
     assert model.get_n_leaves() == root.n_leaves()
-    assert_allclose(model.predict_proba(frame), quinlan.predict_proba(root, X, isinstance(model, C45Classifier)), atol=1e-12)
+    assert_allclose(
+        model.predict_proba(frame), quinlan.predict_proba(root, X, isinstance(model, C45Classifier)), atol=1e-12
+    )
 
 
 UNPRUNED = pytest.mark.parametrize(("cls", "parameters"), [(ID3Classifier, {}), (C45Classifier, {"confidence": None})])

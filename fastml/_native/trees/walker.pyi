@@ -1,0 +1,3 @@
+import numpy as np
+
+def is_one_hot(values: np.ndarray) -> np.ndarray: ...
