@@ -18,7 +18,6 @@ from fastml._native.cart.splitter cimport Split, Splitter
 from fastml._native.cart.targets cimport Targets, x_log_x
 from fastml._native.common.arrays cimport drain
 from fastml._native.common.team cimport Team
-from fastml._native.trees.chance cimport chance_choices
 
 cdef double TIE = 1e-10  # in nats for each unit of weight
 
@@ -78,7 +77,7 @@ cdef class MultiwayGrower:
         cdef uint32_t key
         for column in range(self.table.n_columns):
             first = &cuts[starts[column]]
-            for key in range(0 if self.table.columns[column].categorical else self.table.columns[column].missing):
+            for key in range(self.table.columns[column].narrow.size() + self.table.columns[column].wide.size()):
                 self.branch_of_key[column].push_back(
                     lower_bound(first, &cuts[starts[column + 1]], value_of(&self.table.columns[column], key)) - first
                 )
@@ -162,6 +161,8 @@ cdef class MultiwayGrower:
         for column in range(self.table.n_columns):
             if column % 64 == 0 and self.team.is_interrupted():
                 break
+            if self.table.columns[column].is_listed and not self.whole.find_listed(&self.table.columns[column]):
+                continue
             test.feature = column
             if self.try_threshold(&test) if self.is_threshold(column) else self.try_branches(&test):
                 if test.merit > -TIE * self.whole.tally.weight:
@@ -193,7 +194,7 @@ cdef class MultiwayGrower:
         cdef Split split
         split.merit = -INFINITY
         if column.has_missing:
-            self.table.gather(test.feature, self.whole.tally.rows, self.whole.tally.count, self.keys.data())
+            self.whole.read_keys(test.feature, self.keys.data())
             self.known_rows.clear()
             for i in range(self.whole.tally.count):
                 if self.keys[i] != column.missing:
@@ -225,7 +226,7 @@ cdef class MultiwayGrower:
         cdef vector[int32_t]* intervals = &self.branch_of_key[test.feature]
         cdef bint is_threshold = self.is_threshold(test.feature)
         cdef Py_ssize_t i, gap = 2 if is_threshold else intervals.back() + 1 if intervals.size() else column.missing
-        self.table.gather(test.feature, self.whole.tally.rows, self.whole.tally.count, self.keys.data())
+        self.whole.read_keys(test.feature, self.keys.data())
         for i in range(self.whole.tally.count):
             if self.keys[i] == column.missing:
                 self.branches[i] = gap
@@ -258,7 +259,7 @@ cdef class MultiwayGrower:
             class_weight = self.whole.tally.total[k] - (self.cells[gap * width + k] if self.is_c45 else 0)
             test.gain -= x_log_x(self.targets, class_weight)
         test.gain += x_log_x(self.targets, known_weight) - branch_terms
-        test.merit = test.gain - chance_choices(test.n_branches) * self.whole.tally.impurity / self.whole.tally.count
+        test.merit = test.gain - self.whole.chance_gain(test.feature, test.n_branches)
         test.split_entropy = self.entropy_of_gaps(known_weight) - branch_terms
         return heavy >= 2
 

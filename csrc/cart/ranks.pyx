@@ -50,6 +50,13 @@ cdef class RankedTable:
     def columns_with_gaps(self):
         return [index for index in range(self.n_columns) if self.columns[index].has_missing]
 
+    def varying_columns(self):
+        cdef uint8_t[::1] varies = np.empty(self.n_columns, np.uint8)
+        cdef Py_ssize_t index
+        for index in range(self.n_columns):
+            varies[index] = self.columns[index].missing + self.columns[index].has_missing > 1
+        return np.asarray(varies).view(bool)
+
     def rank_columns(self, span):
         cdef vector[double] values
         cdef vector[uint64_t] items
@@ -62,6 +69,10 @@ cdef class RankedTable:
         cdef RankedColumn* column = &self.columns[index]
         cdef Column source = self.table.columns[index]
         cdef Py_ssize_t i, count = source.stored + (source.stored < self.n_rows), nonzero = 0
+        if source.stored == 0 and not column.categorical:  # most columns of a very wide matrix
+            column.is_thin = column.is_listed = True
+            column.missing = 1
+            return 0
         values.resize(count)
         items.resize(2 * count)
         self.table.read_stored(index, 0, source.stored, values.data())

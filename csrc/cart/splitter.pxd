@@ -34,6 +34,7 @@ cdef class Splitter:
     cdef vector[uint64_t] items, spare
     cdef vector[pair[double, uint32_t]] ranking
     cdef vector[uint8_t] promising
+    cdef vector[uint32_t] present, bin_of_key  # the node's categories, and their places in that list
     cdef vector[uint8_t] sides             # after a split on categories wins: each key's side, 1 for right
 
     cdef int load(self, const uint32_t* rows, Py_ssize_t count, const double* weights) except -1 nogil
@@ -43,10 +44,14 @@ cdef class Splitter:
     cdef int try_bounded(self, Py_ssize_t feature, KeyRange keys, Split* best) except -1 nogil
     cdef Py_ssize_t open_up_bins(self, Sequence* sequence, Py_ssize_t n_bins) except -1 nogil
     cdef int count_rows(self, KeyRange keys, int shift, Sequence* sequence) except -1 nogil
+    cdef void read_keys(self, Py_ssize_t feature, uint32_t* keys) noexcept nogil
+    cdef Py_ssize_t find_listed(self, RankedColumn* column) noexcept nogil
     cdef int order_listed(self, RankedColumn* column, Sequence* sequence) except -1 nogil
     cdef Sequence sort_rows(self, uint32_t lowest) noexcept nogil
     cdef Py_ssize_t list_bins(self, Py_ssize_t n_bins, uint32_t lowest, int shift) noexcept nogil
     cdef int try_thresholds(self, Py_ssize_t feature, Sequence sequence, Split* best) except -1 nogil
     cdef int try_subsets(self, Py_ssize_t feature, Split* best) except -1 nogil
-    cdef int rank_categories(self, Py_ssize_t feature, Py_ssize_t d, Sequence* sequence) except -1 nogil
+    cdef int count_categories(self, Py_ssize_t feature) except -1 nogil
+    cdef double chance_gain(self, Py_ssize_t feature, Py_ssize_t n_present) noexcept nogil
+    cdef int rank_categories(self, Py_ssize_t d, Sequence* sequence) except -1 nogil
     cdef int note_sides(self, Py_ssize_t feature, Split* split) except -1 nogil

@@ -27,6 +27,7 @@ cdef enum:
     FEWEST_BOUNDED_ROWS = 96
     MOST_BOUNDED_BINS = 4096
     LOOK_UP_STEPS = 16      # a binary search in a listed column, against a step along it
+    MANY_CATEGORIES = 256
     MOST_RANKINGS = 8       # with more than two classes, categories are ranked by one class's share at a time
 
 
@@ -84,7 +85,7 @@ cdef class Splitter:
         cdef uint32_t* keys = self.keys.data()
         cdef Py_ssize_t i, count = self.tally.count
         cdef uint32_t missing = self.table.columns[feature].missing, lowest = missing, highest = 0, known = 0
-        self.table.gather(feature, self.tally.rows, count, keys)
+        self.read_keys(feature, keys)
         for i in range(count):
             lowest, highest = min(lowest, keys[i]), max(highest, keys[i])
         for i in range(count if highest == missing else 0):
@@ -181,17 +182,34 @@ cdef class Splitter:
             count += weights[index * stride] > 0
         return count
 
-    cdef int order_listed(self, RankedColumn* column, Sequence* sequence) except -1 nogil:
-        """Only the listed rows are visited. The others form one bin, found by subtraction."""
-        cdef uint64_t* items = self.items.data()
-        cdef Py_ssize_t i, count = 0, n_bins = 0, filled = 0, rest = -1
-        cdef uint64_t item
+    cdef Py_ssize_t find_listed(self, RankedColumn* column) noexcept nogil:
+        """Make an item of each of the node's rows that the column lists, and return their number."""
+        cdef Py_ssize_t i, count = 0
         cdef uint32_t position
         for i in range(<Py_ssize_t>column.rows.size()):
             position = self.position_of_row[column.rows[i]]
             if position < self.tally.count and self.tally.rows[position] == <uint32_t>column.rows[i]:
-                items[count] = keyed(listed_key(column, i), position)
+                self.items[count] = keyed(listed_key(column, i), position)
                 count += 1
+        return count
+
+    cdef void read_keys(self, Py_ssize_t feature, uint32_t* keys) noexcept nogil:
+        """One for each of the node's rows."""
+        cdef RankedColumn* column = &self.table.columns[feature]
+        cdef Py_ssize_t i, count = self.tally.count
+        if not (column.is_listed and <Py_ssize_t>column.rows.size() < LOOK_UP_STEPS * count):
+            self.table.gather(feature, self.tally.rows, count, keys)
+            return
+        for i in range(count):
+            keys[i] = column.common
+        for i in range(self.find_listed(column)):
+            keys[index_of(self.items[i])] = key_of(self.items[i])
+
+    cdef int order_listed(self, RankedColumn* column, Sequence* sequence) except -1 nogil:
+        """Only the listed rows are visited. The others form one bin, found by subtraction."""
+        cdef uint64_t* items = self.items.data()
+        cdef Py_ssize_t i, count = self.find_listed(column), n_bins = 0, filled = 0, rest = -1
+        cdef uint64_t item
         if count == 0:
             return 0
         if count < self.tally.count:
@@ -233,21 +251,19 @@ cdef class Splitter:
 
     cdef int try_subsets(self, Py_ssize_t feature, Split* best) except -1 nogil:
         """The best subset is a run of the categories ranked by mean (Fisher, 1958). Gaps are one more category."""
-        cdef Py_ssize_t d, tried = 0, n_keys = self.table.columns[feature].missing + 1
+        cdef Py_ssize_t d, tried = 0
         cdef bint is_labels = self.tally.targets.form == LABELS
-        cdef double chance
         cdef Sequence sequence
         cdef Cut cut
-        self.table.gather(feature, self.tally.rows, self.tally.count, self.keys.data())
-        self.tally.fill_bins(n_keys, self.keys.data(), NULL, self.tally.count, self.scanner.min_rows > 1)
+        self.count_categories(feature)
+        if self.present.size() < 2:
+            return False
+        cdef double chance = self.chance_gain(feature, self.present.size())
         for d in range(1 if is_labels and self.tally.targets.width == 2 else self.tally.targets.width):
             if (is_labels and self.tally.total[d] == 0) or tried == MOST_RANKINGS:
                 continue
             tried += 1
-            self.rank_categories(feature, d, &sequence)
-            if self.ranking.size() < 2:
-                return False
-            chance = chance_choices(self.ranking.size()) * self.tally.impurity / self.tally.count
+            self.rank_categories(d, &sequence)
             if self.scanner.scan(sequence, 0, best.merit + chance + tie_margin(self.tally), &cut):
                 best[0] = Split(
                     cut.gain - chance, cut.gain, cut.left_weight, feature, self.scanner.n_candidates,
@@ -256,26 +272,46 @@ cdef class Splitter:
                 self.note_sides(feature, best)
         return True
 
-    cdef int rank_categories(self, Py_ssize_t feature, Py_ssize_t d, Sequence* sequence) except -1 nogil:
+    cdef int count_categories(self, Py_ssize_t feature) except -1 nogil:
+        """A bin for each category that the node has, so that a small node does not pay for all the others."""
+        cdef Py_ssize_t i, count = self.tally.count
+        cdef uint32_t key
+        self.bin_of_key.resize(max(self.bin_of_key.size(), <size_t>self.table.columns[feature].missing + 1))
+        self.present.clear()
+        self.read_keys(feature, self.keys.data())
+        for i in range(count):
+            key = self.keys[i]
+            if self.bin_of_key[key] >= self.present.size() or self.present[self.bin_of_key[key]] != key:
+                self.bin_of_key[key] = self.present.size()
+                self.present.push_back(key)
+            self.bins[i] = self.bin_of_key[key]
+        return self.tally.fill_bins(self.present.size(), self.bins.data(), NULL, count, self.scanner.min_rows > 1)
+
+    cdef double chance_gain(self, Py_ssize_t feature, Py_ssize_t n_present) noexcept nogil:
+        """A column with very many categories sets nearly every row of a small node apart, so none of them is free."""
+        cdef bint has_many = self.table.columns[feature].categorical and (
+            self.table.columns[feature].missing > MANY_CATEGORIES
+        )
+        cdef Py_ssize_t choices = n_present - 1 if has_many else chance_choices(n_present)
+        return choices * self.tally.impurity / self.tally.effective_count() if choices else 0
+
+    cdef int rank_categories(self, Py_ssize_t d, Sequence* sequence) except -1 nogil:
         """Order the node by its categories' mean of statistic d; their ranks are the keys."""
-        cdef Py_ssize_t i, stride = self.tally.targets.stride, n_keys = self.table.columns[feature].missing + 1
+        cdef Py_ssize_t i, stride = self.tally.targets.stride, n_present = self.present.size()
         cdef const double* sums
-        self.ranking.clear()
-        for i in range(n_keys):
+        self.ranking.resize(n_present)
+        for i in range(n_present):
             sums = &self.tally.of_bins[i * stride]
-            if sums[stride - 1] > 0:
-                self.ranking.push_back(pair[double, uint32_t](sums[d] / sums[stride - 1], i))
+            self.ranking[i] = pair[double, uint32_t](sums[d] / sums[stride - 1], self.present[i])
         sort(self.ranking.begin(), self.ranking.end())
-        for i in range(<Py_ssize_t>self.ranking.size()):
-            self.items[i] = keyed(i, self.ranking[i].second)
-        sequence[0] = Sequence(self.items.data(), self.ranking.size(), False)
+        for i in range(n_present):
+            self.items[i] = keyed(i, self.bin_of_key[self.ranking[i].second])
+        sequence[0] = Sequence(self.items.data(), n_present, False)
         if self.tally.targets.impurity == ABSOLUTE:  # needs the rows themselves
-            self.spare.resize(max(<Py_ssize_t>self.spare.size(), n_keys))
-            for i in range(<Py_ssize_t>self.ranking.size()):
-                self.spare[self.ranking[i].second] = i
-            self.table.gather(feature, self.tally.rows, self.tally.count, self.keys.data())
+            for i in range(n_present):
+                self.positions[index_of(self.items[i])] = i
             for i in range(self.tally.count):
-                self.keys[i] = self.spare[self.keys[i]]
+                self.keys[i] = self.positions[self.bins[i]]
             sequence[0] = self.sort_rows(0)
         return 0
 

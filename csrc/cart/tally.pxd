@@ -31,5 +31,6 @@ cdef class Tally:
     cdef int fill_bins(
         self, Py_ssize_t n_bins, const uint32_t* bins, const uint32_t* positions, Py_ssize_t count, bint counted
     ) except -1 nogil
+    cdef double effective_count(self) noexcept nogil
     cdef int make_room_for(self, Py_ssize_t n_bins) except -1 nogil
     cdef void put_rest_in(self, Py_ssize_t rest, Py_ssize_t n_bins) noexcept nogil

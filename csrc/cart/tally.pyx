@@ -139,6 +139,15 @@ cdef class Tally:
                 counts[bins[i]] += 1
         return 0
 
+    cdef double effective_count(self) noexcept nogil:
+        """How many rows of equal weight would be as noisy as these (Kish, 1965)."""
+        cdef Py_ssize_t i, stride = 1 if self.targets.form == LABELS else self.targets.stride
+        cdef double share, squares = 0
+        for i in range(self.count):
+            share = self.of_rows[i * stride + stride - 1] / self.weight
+            squares += share * share
+        return 1 / squares
+
     cdef int make_room_for(self, Py_ssize_t n_bins) except -1 nogil:
         if <Py_ssize_t>self.bin_counts.size() < n_bins:
             self.of_bins.resize(n_bins * self.targets.stride)

@@ -39,15 +39,28 @@ def _fill_frame(frame: nw.DataFrame, fills: dict[int, tuple[np.ndarray, np.ndarr
     )
 
 
+def _is_untyped(series: nw.Series, values: np.ndarray) -> bool:
+    """Whether a column of nothing but gaps has a type that was only a guess, and cannot hold these values."""
+    holders = {
+        "O": (nw.String, nw.Categorical, nw.Enum),
+        "b": (nw.Boolean,),
+        "M": (nw.Datetime, nw.Date),
+        "m": (nw.Duration,),
+    }.get(values.dtype.kind)
+    return len(values) == len(series) and not (series.dtype in holders if holders else series.dtype.is_numeric())
+
+
 def _fill_series(series: nw.Series, rows: np.ndarray, values: np.ndarray) -> nw.Series:
-    if series.dtype in (nw.Unknown, nw.Categorical):  # no type of its own, or one that cannot be written into
+    if _is_untyped(series, values):
+        return _new_series(series, values)
+    if series.dtype == nw.Categorical:  # cannot be written into
         merged = np.array(series.to_list(), object)
         merged[rows] = values
         whole = nw.new_series(series.name, merged.tolist(), backend=series.implementation)
-        if series.implementation.is_pyarrow() and series.dtype == nw.Categorical:
+        if series.implementation.is_pyarrow():
             encoded = whole.to_native().dictionary_encode().cast(series.to_native().type)
             return nw.from_native(encoded, series_only=True).alias(series.name)
-        return whole.cast(nw.Categorical) if series.dtype == nw.Categorical else whole
+        return whole.cast(nw.Categorical)
     return series.scatter(rows, _like(series, values))
 
 
@@ -58,9 +71,10 @@ def _fill_pandas(series: nw.Series, rows: np.ndarray, values: np.ndarray) -> Any
         levels = [by_text.get(str(value), value) for value in values.tolist()]
         native = native.cat.add_categories(list(set(levels) - set(native.cat.categories)))
         native.iloc[rows] = levels
-    elif native.dtype == object or native.isna().all():
-        native = native if native.dtype.kind == values.dtype.kind else native.astype(object)
-        native.iloc[rows] = values.astype(native.dtype)
+    elif native.dtype == object:
+        native.iloc[rows] = values.astype(object)
+    elif _is_untyped(series, values):
+        return values
     else:
         native.iloc[rows] = _like(series, values).to_native().astype(native.dtype).array
     return native
@@ -73,9 +87,13 @@ def _like(series: nw.Series, values: np.ndarray) -> nw.Series:
     elif isinstance(dtype, nw.Datetime | nw.Duration | nw.Date) and not series.implementation.is_polars():
         unit = getattr(dtype, "time_unit", "D")
         values = values.astype(f"{values.dtype.kind}8[{unit}]")
-    new = nw.new_series(
-        series.name, values.tolist() if values.dtype == object else values, backend=series.implementation
-    )
+    new = _new_series(series, values)
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         new = new.dt.replace_time_zone("UTC").dt.convert_time_zone(dtype.time_zone)
     return new if series.implementation.is_pandas_like() else new.cast(dtype)
+
+
+def _new_series(series: nw.Series, values: np.ndarray) -> nw.Series:
+    return nw.new_series(
+        series.name, values.tolist() if values.dtype == object else values, backend=series.implementation
+    )

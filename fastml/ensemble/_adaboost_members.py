@@ -15,7 +15,7 @@ from fastml._native.trees.predictor import Link
 from fastml.ensemble._draws import tree_seed
 from fastml.ensemble._members import ForeignTable, fitted_tree, seeded_clone
 from fastml.tree._grove import Grove
-from fastml.tree._growth import MOST_CATEGORIES, Nursery
+from fastml.tree._growth import Nursery
 from fastml.tree._single import Notes
 from fastml.tree._store import TreeStore
 
@@ -64,7 +64,7 @@ class TreeMembers(Members):
     """Our CART trees, all grown on one ranked table and kept in one store."""
 
     def prepare(self, examples: Examples) -> None:
-        self.model._learn_columns(examples, MOST_CATEGORIES)
+        self.model._learn_columns(examples, self.model.estimator_.max_categories)
         self.team = team_for(self.model.n_jobs, examples.X.shape[0] * examples.X.shape[1])
         self.nursery = Nursery(self.model, self.model.estimator_, examples, self.team)
         self.nursery.table.read_all()

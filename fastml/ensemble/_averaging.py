@@ -21,7 +21,7 @@ from fastml._native.trees.table import Table
 from fastml.ensemble._draws import Draws, member_seeds, tree_seed
 from fastml.ensemble._members import fitted_tree
 from fastml.tree._grove import Details, Grove
-from fastml.tree._growth import MOST_CATEGORIES, Nursery
+from fastml.tree._growth import Nursery
 from fastml.tree._model import TreeModel
 from fastml.tree._outputs import Outputs
 from fastml.tree._shape import one_hot_rows
@@ -118,7 +118,7 @@ class _Averaging(Outputs, TreeModel):
     def _grow_trees(self, examples: Examples, kept: int) -> None:
         """Grow copies of `estimator_`, all on one ranked table."""
         if not kept:
-            self._learn_columns(examples, MOST_CATEGORIES)
+            self._learn_columns(examples, self.estimator_.max_categories)
         members = range(kept, self.n_estimators)
         team = team_for(self.n_jobs, self._draws.n_rows * self._draws.n_columns * len(members))
         groves = self._new_trees(examples, members, team)

@@ -16,6 +16,7 @@ from fastml._base.names import check_columns, record_columns
 from fastml._base.parameters import Amount, InvalidParameterError, Positive, PositiveCount, resolve_amount
 from fastml._base.progress import progress
 from fastml._base.tables import read_table
+from fastml._base.targets import class_factors
 from fastml._base.threads import count_threads
 from fastml.ensemble._averaging import AVERAGING_DOC, _Averaging
 from fastml.ensemble._forest import FOREST_BINS
@@ -98,6 +99,7 @@ class _Bagging(_Averaging, _BaseEstimatorFirst):
         X: Any = examples.X
         record_columns(self, X.shape[1], X.names)
         y = examples.y[:, 0] if self.n_outputs_ == 1 else examples.y
+        base = _for_numbered_classes(self.estimator_, self.classes_) if self._class_counts() else self.estimator_
         takes_weights = has_fit_parameter(self.estimator_, "sample_weight")
         if not (takes_weights or self.bootstrap or examples.weights is None):
             raise ValueError("estimator takes no sample_weight, so weights need bootstrap=True.")
@@ -106,7 +108,7 @@ class _Bagging(_Averaging, _BaseEstimatorFirst):
             # Weights in place of repeats keep a row out of both sides of a member's own validation split.
             weights = self._member_weights(member, examples)
             rows = np.flatnonzero(weights) if takes_weights else np.repeat(np.arange(len(y)), weights.astype(int))
-            unfitted = seeded_clone(self.estimator_, int(self._draws.seeds[member]))
+            unfitted = seeded_clone(base, int(self._draws.seeds[member]))
             extra = {"sample_weight": weights[rows]} if takes_weights else {}
             return delayed(_fit_member)(unfitted, X.part(rows, self._draws.columns(member)), y[rows], extra)
 
@@ -138,6 +140,16 @@ class _Bagging(_Averaging, _BaseEstimatorFirst):
                 sums[rows] += self._member_values(member, X.part(rows, self._draws.columns(index)))
                 votes[rows] += 1
         return sums, votes
+
+
+def _for_numbered_classes(estimator: Any, classes: np.ndarray) -> Any:
+    """Members see positions in `classes`, so their class weights must name those."""
+    renumbered = {
+        name: dict(enumerate(class_factors(value, classes, np.arange(len(classes)), None).tolist()))
+        for name, value in estimator.get_params().items()
+        if name.rpartition("__")[2] == "class_weight" and isinstance(value, dict)
+    }
+    return clone(estimator).set_params(**renumbered)
 
 
 def _fit_member(member: Any, X: Any, y: np.ndarray, extra: dict[str, np.ndarray]) -> Any:

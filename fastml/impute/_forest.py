@@ -25,6 +25,7 @@ from fastml.tree._shape import one_hot_rows
 
 _MOST_NUMBERED_CLASSES = 20
 _ALL_CATEGORIES = 2**24
+_BALLOTS_AT_ONCE = 2_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +54,10 @@ class Donors(Part, saved_name="donors"):
         if not self.voted[column]:
             return reached @ (members @ np.nan_to_num(values)) / np.where(weights > 0, weights, np.nan)
         levels, codes = np.unique(values, return_inverse=True)
-        ballots = reached @ (members @ one_hot_rows(codes, len(levels), known))
-        return np.where(weights > 0, levels[np.ravel(ballots.argmax(axis=1))], np.nan)
+        by_leaf, step = members @ one_hot_rows(codes, len(levels), known), max(1, _BALLOTS_AT_ONCE // len(levels))
+        blocks = (reached[start : start + step] @ by_leaf for start in range(0, reached.shape[0], step))
+        winners = np.concatenate([np.ravel(ballots.argmax(axis=1)) for ballots in blocks])
+        return np.where(weights > 0, levels[winners], np.nan)
 
 
 @with_parameters

@@ -11,7 +11,7 @@ from fastml._base.tables import read_table
 from fastml._base.threads import team_for
 from fastml._native.trees.predictor import Link
 from fastml.tree._grove import Details, Grove
-from fastml.tree._growth import CART_DOC, MOST_CATEGORIES, ClassCriterion, NumberCriterion, Nursery, _CartLimits
+from fastml.tree._growth import CART_DOC, ClassCriterion, NumberCriterion, Nursery, _CartLimits
 from fastml.tree._nodes import Nodes
 from fastml.tree._outputs import CLASS_WEIGHT_DOC, PredictsClasses, PredictsNumbers
 from fastml.tree._shape import one_hot_rows
@@ -36,7 +36,7 @@ class _DecisionTree(_SingleTree, _CartLimits):
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         examples = self._read_examples(read_table(X), y, sample_weight)
-        self._learn_columns(examples, MOST_CATEGORIES)
+        self._learn_columns(examples, self.max_categories)
         n_rows, n_columns = examples.X.shape
         nursery = Nursery(self, self, examples, team_for(self.n_jobs, n_rows * n_columns))
         weights = np.ones(n_rows) if examples.weights is None else examples.weights

@@ -140,7 +140,9 @@ class Wording:
         if kind == "date":
             text = str(np.datetime64(int(np.floor(number * 1e6)), "us")).replace("T", " ")
             return text.removesuffix(".000000").removesuffix(" 00:00:00")
-        return str(dt.timedelta(seconds=number)) if kind == "duration" else self._number(number)
+        if kind == "duration":
+            return "-" * bool(number < 0) + str(dt.timedelta(seconds=abs(number)))
+        return self._number(number)
 
     def _number(self, number: float) -> str:
         if self.decimals and _SMALLEST_FLOAT32 < abs(number) < 0.5 * 10.0**-self.decimals:

@@ -26,13 +26,11 @@ from fastml._base.parameters import (
 from fastml._native.cart.planter import Planter
 from fastml._native.cart.targets import Impurity, Targets
 from fastml._native.common.team import Team
-from fastml.tree._bins import BYTE_CODES
 from fastml.tree._grove import Details, Grove
 from fastml.tree._model import TreeModel
 from fastml.tree._pruning import too_weak
 from fastml.tree._store import TreeStore
 
-MOST_CATEGORIES = BYTE_CODES - 1
 TwoOrMore = Annotated[int, Range(2, 2**31)]
 ClassCriterion = Literal["gini", "entropy", "log_loss"]
 NumberCriterion = Literal["squared_error", "absolute_error", "poisson"]
@@ -58,7 +56,9 @@ LIMITS_DOC = """max_depth, max_leaf_nodes
     min_impurity_decrease
         The least that a split must lower the whole tree's impurity.
     ccp_alpha
-        The price of a leaf in cost-complexity pruning."""
+        The price of a leaf in cost-complexity pruning.
+    max_categories
+        The most categories told apart in a column; the rarest are pooled to fit."""
 
 CART_DOC = f"""{LIMITS_DOC}
     criterion
@@ -96,6 +96,7 @@ class _Limits(TreeModel):
     max_leaf_nodes: TwoOrMore | None = None
     min_impurity_decrease: NonNegative = 0.0
     ccp_alpha: NonNegative = 0.0
+    max_categories: Annotated[int, Range(2, 2**24, "[]")] = 4096
 
     def _rules(self, n_rows: int, unit: float, **others: Any) -> Rules:
         if self.min_samples_split == 1 and isinstance(self.min_samples_split, Integral):
@@ -143,19 +144,21 @@ class Nursery:
         self.ranked = model._rank(table, team)
         self.columns_with_gaps = self.ranked.columns_with_gaps()
         self.unit, self.ccp_alpha = impurity_unit(impurity, n_classes, y.shape[1]), limits.ccp_alpha
-        self.all_columns = np.arange(table.n_columns)
         self.rules = limits._rules(
             table.n_rows,
             self.unit,
             max_features=limits._count_features(n_columns_each or table.n_columns),
             max_bins=limits.max_bins or 0,
         )
+        # A constant column uses up a draw, as in scikit-learn, but when all are drawn it only costs time.
+        self.usable = self.ranked.varying_columns() | (self.rules.max_features < (n_columns_each or table.n_columns))
         self.planter = Planter(self.ranked, Targets(y, n_classes, impurity), self.rules, team)
 
     def grow(self, weights: np.ndarray, seed: int, columns: np.ndarray | None = None, *, together: bool) -> Grove:
         """One tree: `together` on the whole team, or else on the thread that the team's map() has called."""
         grow = self.planter.grow_together if together else self.planter.grow
-        arrays = grow(np.ascontiguousarray(weights), self.all_columns if columns is None else columns, seed)
+        columns = np.flatnonzero(self.usable) if columns is None else columns[self.usable[columns]]
+        arrays = grow(np.ascontiguousarray(weights), columns if len(columns) else np.zeros(1, np.intp), seed)
         details = Details(arrays.pop("n_rows"), arrays.pop("impurity") * self.unit, arrays.pop("medians"))
         arrays["gain"] *= self.unit
         store = TreeStore(**arrays, base=np.zeros(arrays["value"].shape[1]), n_categories=self.ranked.n_categories)

@@ -19,8 +19,8 @@ from fastml._native.cart.router import Router
 from fastml._native.cart.targets import Impurity, Targets
 from fastml._native.common.team import Team
 from fastml._native.trees.table import Table
-from fastml.tree._bins import Bins, find_bins
-from fastml.tree._growth import LIMITS_DOC, MOST_CATEGORIES, impurity_unit
+from fastml.tree._bins import BYTE_CODES, Bins, find_bins
+from fastml.tree._growth import LIMITS_DOC, impurity_unit
 from fastml.tree._nodes import Nodes
 from fastml.tree._outputs import PredictsClasses
 from fastml.tree._pruning import no_help_expected, too_weak
@@ -62,7 +62,7 @@ class _MultiwayTree(PredictsClasses, _SingleTree):
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         examples = self._read_examples(read_table(X), y, sample_weight)
-        self._learn_columns(examples, MOST_CATEGORIES)
+        self._learn_columns(examples, self.max_categories)
         table = self._schema.encode(examples.X)
         team = team_for(self.n_jobs, table.n_rows * table.n_columns)
         ranked = self._rank(table, team)
@@ -131,7 +131,7 @@ class ID3Classifier(_MultiwayTree):
         then its categories are this many intervals of about equal weight.
     """
 
-    max_bins: Annotated[int, Range(2, MOST_CATEGORIES, "[]")] = 8
+    max_bins: Annotated[int, Range(2, BYTE_CODES)] = 8
 
     def _grow(self, table: Table, ranked: RankedTable, examples: Examples, team: Team) -> Nodes:
         bins = find_bins(table, ranked.n_categories, examples.weights, self.max_bins, team)

@@ -157,6 +157,13 @@ def test_bagging_draws_columns_of_a_raw_table(base, rng):
         assert_allclose(model.predict_proba(X), np.mean(each, axis=0))
 
 
+@pytest.mark.parametrize("labels", [[1, 2], ["no", "yes"]])
+def test_a_members_class_weight_names_the_users_labels(labels, rng):
+    X, y = rng.normal(size=(300, 2)), rng.choice(labels, 300)
+    model = BaggingClassifier(LogisticRegression(class_weight={labels[0]: 50}), random_state=0).fit(X, y)
+    assert set(model.predict(X)) == {labels[0]}
+
+
 def test_bagging_votes_and_averages_scores():
     X, y = problem(BaggingClassifier())
     voters = BaggingClassifier(Perceptron(), 5, random_state=0).fit(X, y)

@@ -115,6 +115,15 @@ def test_the_table_comes_back_in_its_own_kind_and_types(mixed, hold):
             assert (filled.schema.types, filled.to_pylist()) == (expected.schema.types, expected.to_pylist())
 
 
+@pytest.mark.parametrize("hold", [lambda frame: frame, pl.from_pandas, to_arrow])
+def test_one_row_keeps_its_types_though_a_column_is_all_gaps(mixed, hold):
+    full, gappy, y = mixed
+    imputer = ForestImputer(**QUICK).fit(gappy, y)
+    for row in gappy.isna().to_numpy().argmax(axis=0):
+        filled, expected = imputer.transform(hold(gappy.iloc[[row]])), hold(full.iloc[[row]])
+        assert filled.equals(expected) if hold is not to_arrow else filled.to_pylist() == expected.to_pylist()
+
+
 def test_a_single_row_of_gaps_and_an_unseen_category(mixed):
     _, gappy, y = mixed
     imputer = ForestImputer(**QUICK).fit(gappy[["group", "text", "size"]], y)

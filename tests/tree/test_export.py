@@ -26,6 +26,7 @@ def test_plain_numbers_read_as_in_scikit_learn(rng, name, options):
     [
         (pd.to_datetime(["2024-03-01", "2024-03-03"]), ["x <= 2024-03-02", "x >  2024-03-02"]),
         (pd.to_timedelta([10, 30], "min"), ["x <= 0:20:00", "x >  0:20:00"]),
+        (pd.to_timedelta([-2, -1], "h"), ["x <= -1:30:00", "x >  -1:30:00"]),
         ([False, True], ["x = False", "x = True"]),
         ([1e-9, 3e-9], ["x <= 2.00e-09", "x >  2.00e-09"]),
         ([-1, 1], ["x <= 0.00", "x >  0.00"]),

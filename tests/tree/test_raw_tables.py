@@ -146,6 +146,14 @@ def test_thousands_of_distinct_strings_do_not_wreck_accuracy(model, rng):
     assert burdened > plain - 0.02
 
 
+@pytest.mark.parametrize("cls", [cls for cls in TREE_MODELS if "max_categories" in cls().get_params()])
+def test_thousands_of_categories_that_matter_are_told_apart(cls):
+    codes = np.arange(24_000) % 3000
+    X, y = pd.DataFrame({"zip": pd.Categorical(codes)}), codes % 2
+    assert make(cls).fit(X, y).score(X, y) > 0.99
+    assert make(cls, max_categories=100).fit(X, y).score(X, y) < 0.6
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
