@@ -108,7 +108,10 @@ cdef class Builder:
     cdef int accept(self, Py_ssize_t index, Split split) except -1 nogil:
         """Keep the splitter's latest winner if it gains enough."""
         cdef double least = self.min_gain_share * self.sample.weight
-        if split.merit == -INFINITY or (least and split.gain + tie_margin(self.splitter.tally) < least):
+        if split.merit == -INFINITY:
+            return False
+        self.splitter.sharpen(&split)
+        if least and split.gain + tie_margin(self.splitter.tally) < least:
             return False
         self.sapling.nodes[index].split = split
         if self.table.columns[split.feature].categorical:

@@ -39,6 +39,7 @@ cdef class Splitter:
 
     cdef int load(self, const uint32_t* rows, Py_ssize_t count, const double* weights) except -1 nogil
     cdef int try_feature(self, Py_ssize_t feature, Split* best) except -1 nogil
+    cdef int sharpen(self, Split* best) except -1 nogil
     cdef KeyRange gather(self, Py_ssize_t feature) noexcept nogil
     cdef void try_tiny(self, Py_ssize_t feature, KeyRange keys, Split* best) noexcept nogil
     cdef int try_bounded(self, Py_ssize_t feature, KeyRange keys, Split* best) except -1 nogil

@@ -1,8 +1,7 @@
 """The best split of one node on one feature.
 
 Rows are counted into bins where the keys span few enough, and sorted where they do not and no shortcut applies. With
-`max_bins`, a large node merges neighbouring keys until its own range fits, so that bins grow finer down the tree and
-small nodes are exact.
+`max_bins`, a large node compares its features with neighbouring keys merged until the node's own range fits.
 """
 
 cimport cython
@@ -80,6 +79,16 @@ cdef class Splitter:
             sequence = self.sort_rows(keys.lowest)
         self.try_thresholds(feature, sequence, best)
         return True
+
+    cdef int sharpen(self, Split* best) except -1 nogil:
+        """Search the winning feature again without bins: a cut just off a sharp boundary would leave a sliver."""
+        cdef RankedColumn* column = &self.table.columns[best.feature]
+        cdef Py_ssize_t max_bins = self.max_bins
+        if 0 < max_bins < min(self.tally.count, <Py_ssize_t>column.missing) and not column.categorical:
+            self.max_bins = 0
+            self.try_feature(best.feature, best)
+            self.max_bins = max_bins
+        return 0
 
     cdef KeyRange gather(self, Py_ssize_t feature) noexcept nogil:
         cdef uint32_t* keys = self.keys.data()

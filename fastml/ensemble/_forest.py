@@ -16,7 +16,7 @@ from fastml.tree._growth import CART_DOC, ClassCriterion, MaxFeatures, NumberCri
 from fastml.tree._outputs import CLASS_WEIGHT_DOC, PredictsClasses, PredictsNumbers
 from fastml.tree._single import renumber_paths
 
-FOREST_BINS = 256
+FOREST_BINS = 96
 _PARAMETERS_DOC = f"""Parameters
     ----------
     {AVERAGING_DOC}

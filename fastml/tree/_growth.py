@@ -66,7 +66,8 @@ CART_DOC = f"""{LIMITS_DOC}
     max_features
         How many columns each node draws: a count, a share, "sqrt", "log2", or None for all.
     max_bins
-        The most thresholds that a node tries in a column, spread over the node's own range. None tries them all.
+        A node compares its columns by at most this many thresholds each, and then cuts the winner exactly. None
+        compares them exactly.
     n_jobs, random_state
         Threads (by default, all usable cores) and the seed. Threads never change the result.
     monotonic_cst

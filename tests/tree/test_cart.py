@@ -139,11 +139,11 @@ def test_max_features_draws_at_each_node():
     assert counts == [4, 4, 10, 7]
 
 
-def test_max_bins_grow_finer_down_the_tree():
-    X = np.arange(10_000.0).reshape(-1, 1)
-    model = DecisionTreeClassifier(max_bins=16).fit(X, X[:, 0] > 3333)
-    assert model.score(X, X[:, 0] > 3333) == 1
-    assert 1 < model.get_depth() < 8
+def test_max_bins_picks_the_column_coarsely_and_cuts_it_exactly():
+    row = np.arange(1024.0)
+    X, y = np.column_stack([row, (row > 350) ^ (row % 100 == 0)]), row > 350
+    assert DecisionTreeClassifier(max_bins=4).fit(X[:, :1], y).tree_.threshold[0] == pytest.approx(350.5)
+    assert [DecisionTreeClassifier(max_bins=bins).fit(X, y).tree_.feature[0] for bins in (4, None)] == [1, 0]
 
 
 @pytest.mark.parametrize("criterion", ["squared_error", "gini", "entropy"])
