@@ -1,6 +1,5 @@
 """The table of results, for the terminal and for docs/benchmarks.md."""
 
-import re
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from benchmarks.race import Race
 
 HEADINGS = ["Race", "Work", "fastml, s", "Fastest rival, s", "Ratio", "Goal", "Quality (reference)", "Peak MB (rival)"]
+START, END = "<!-- results -->", "<!-- end of results -->"
 RIVALS = ["scikit-learn", *Path(__file__).with_name("rivals.txt").read_text().split()]
 
 
@@ -58,7 +58,8 @@ def describe_machine(cpu: str) -> str:
 
 def write_docs(path: Path, rows: list[list[str]], machine: str) -> None:
     """Replace these races' rows between the page's markers, and keep those of races that did not run."""
-    before, table, after = re.split(r"(?<=<!-- results -->\n)|(?=<!-- end of results -->)", path.read_text())
+    before, _, rest = path.read_text().partition(START)
+    table, _, after = rest.partition(END)
     old = [[cell.strip() for cell in line.strip("|").split("|")] for line in table.splitlines() if line.startswith("|")]
     merged = {row[0]: row for row in old[2:] + rows}
-    path.write_text(f"{before}{machine}\n\n{markdown(list(merged.values()))}\n{after}")
+    path.write_text(f"{before}{START}\n{machine}\n\n{markdown(list(merged.values()))}\n{END}{after}")

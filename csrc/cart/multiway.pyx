@@ -57,7 +57,7 @@ cdef class MultiwayGrower:
     cdef vector[Test] tests
     cdef vector[Bud] buds
     cdef vector[int64_t] feature, left, n_children, branch, n_rows
-    cdef vector[double] threshold, value, cover, impurity, gain
+    cdef vector[double] threshold, value, cover, impurity
 
     def __init__(self, RankedTable table, Targets targets, bins, rules, double min_branch_weight, Team team):
         self.table, self.targets, self.team, self.is_c45 = table, targets, team, bins is None
@@ -106,7 +106,6 @@ cdef class MultiwayGrower:
             "value": drain[double](self.value, "f8").reshape(-1, self.targets.width),
             "cover": drain[double](self.cover, "f8"),
             "impurity": drain[double](self.impurity, "f8"),
-            "gain": drain[double](self.gain, "f8"),
         }
 
     cdef int grow_buds(self) except -1 nogil:
@@ -150,7 +149,6 @@ cdef class MultiwayGrower:
         self.left.push_back(0)
         self.n_children.push_back(0)
         self.threshold.push_back(NAN)
-        self.gain.push_back(0)
         self.n_rows.push_back(count)
         self.cover.push_back(self.whole.tally.weight)
         self.impurity.push_back(self.whole.tally.impurity)
@@ -276,7 +274,7 @@ cdef class MultiwayGrower:
             if shares[code] > 0:
                 child_of[code], known_weight = self.branch.size(), known_weight + shares[code]
                 self.branch.push_back(code if code < gap else -1)
-        self.feature[index], self.gain[index] = test.feature, max(test.gain, 0)
+        self.feature[index] = test.feature
         self.left[index], self.n_children[index] = first, self.branch.size() - first
         if self.is_threshold(test.feature):
             self.threshold[index] = self.threshold_of(&test)

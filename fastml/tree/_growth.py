@@ -28,6 +28,7 @@ from fastml._native.cart.targets import Impurity, Targets
 from fastml._native.common.team import Team
 from fastml.tree._grove import Details, Grove
 from fastml.tree._model import TreeModel
+from fastml.tree._packing import narrow
 from fastml.tree._pruning import too_weak
 from fastml.tree._store import TreeStore
 
@@ -160,7 +161,9 @@ class Nursery:
         grow = self.planter.grow_together if together else self.planter.grow
         columns = np.flatnonzero(self.usable) if columns is None else columns[self.usable[columns]]
         arrays = grow(np.ascontiguousarray(weights), columns if len(columns) else np.zeros(1, np.intp), seed)
-        details = Details(arrays.pop("n_rows"), arrays.pop("impurity") * self.unit, arrays.pop("medians"))
+        details = Details(
+            narrow(arrays.pop("n_rows")), narrow(arrays.pop("impurity") * self.unit), arrays.pop("medians")
+        )
         arrays["gain"] *= self.unit
         store = TreeStore(**arrays, base=np.zeros(arrays["value"].shape[1]), n_categories=self.ranked.n_categories)
         grove = Grove(store, details)

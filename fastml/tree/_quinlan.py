@@ -83,7 +83,7 @@ class _MultiwayTree(PredictsClasses, _SingleTree):
         weights = np.ones(ranked.n_rows) if examples.weights is None else np.ascontiguousarray(examples.weights)
         (arrays,) = team.map(grower.grow, [weights])
         shape = Shape(arrays.pop("left"), arrays["n_children"])
-        nodes = Nodes(**arrays).take(np.lexsort([shape.preorder, shape.depth]))
+        nodes = Nodes(**arrays, gain=np.zeros(len(shape.left))).take(np.lexsort([shape.preorder, shape.depth]))
         # Gaps dilute C4.5's children, so a split gains the tree less than it does the rows that it could place.
         below = np.bincount(nodes.shape.parent + 1, nodes.impurity, len(nodes.cover) + 1)[1:]
         gain = np.where(nodes.feature < 0, 0, np.maximum(nodes.impurity - below, 0))
