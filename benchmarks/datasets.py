@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.datasets import make_classification, make_regression
+from sklearn.datasets import make_blobs, make_classification, make_regression
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import scale
 
@@ -96,6 +97,19 @@ def fashion(rows: int) -> Dataset:
     return Dataset(lambda: _classes(rows, 784, 10), "fashion_mnist.npz", rows=rows, convert=lambda X: _float32(X) / 255)
 
 
+def blobs(rows: int) -> Dataset:
+    return Dataset(
+        lambda: make_blobs(1_000_000, 16, centers=64, cluster_std=4, random_state=0), rows=rows, convert=_float32
+    )
+
+
+def geonames(rows: int | None = None) -> Dataset:
+    stand_in = partial(make_blobs, 234_908, centers=246, cluster_std=2, center_box=(-80, 80), random_state=0)
+    return Dataset(stand_in, "geonames_cities.npz", rows=rows, convert=lambda X: X.astype(float))
+
+
+GEONAMES = geonames()
+UNIFORM_3D = Dataset(lambda: (np.random.default_rng(0).random((1_250_000, 3)), np.zeros(1_250_000)))
 FLIGHTS = Dataset(
     lambda: _as_frame(*_values(327_346, 13), [16, 3, 104]), "flights.csv.gz", _read_flights, convert=_text_as_categories
 )

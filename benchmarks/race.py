@@ -23,6 +23,11 @@ def _make(path: str, **parameters: Any) -> Any:
     return getattr(import_module(module), name)(**parameters)
 
 
+def function(module: str, call: Callable[..., Any]) -> Callable[..., Any]:
+    """A contender that is no estimator: `call`, with the imported module as its first argument."""
+    return lambda: partial(call, import_module(module))
+
+
 def fit(model: Any, data: Split) -> None:
     model.fit(data.X, data.y)
 

@@ -11,7 +11,7 @@ from benchmarks import runner
 from benchmarks.races import RACES
 from benchmarks.report import Result
 
-SECONDS_EACH, MOST_RUNS = 8, 20
+SECONDS_EACH, MOST_RUNS = 4, 20
 CASES = [(race.name, contender) for race in RACES.values() for contender in race.contenders]
 
 

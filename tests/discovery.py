@@ -32,6 +32,8 @@ def problem(model, n_rows=200, n_columns=5, seed=0):
 
 def output(model, X):
     """The most detailed thing that the model says about some rows."""
+    if not hasattr(model, "predict") and hasattr(model, "kneighbors"):
+        return model.kneighbors(X)[0]
     method = next(name for name in ("predict_proba", "transform", "predict") if hasattr(model, name))
     result = getattr(model, method)(X)
     return result.toarray() if sparse.issparse(result) else np.asarray(result, float if method == "transform" else None)

@@ -1,6 +1,7 @@
 """What every estimator promises."""
 
 import copy
+import datetime as dt
 import inspect
 import io
 import pickle
@@ -212,6 +213,18 @@ def test_bad_rows_are_refused_at_fit_and_predict(cls, spoil, cause):
         output(model, spoil(X))
     with pytest.raises(ValueError, match=cause):
         clone(model).fit(spoil(X), y[: len(spoil(X))])
+
+
+@having(lambda model: not get_tags(model).input_tags.allow_nan)
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [("red", "Column 'b'.*text.*Encode"), (dt.date(2020, 1, 1), "Column 'b'.*date"), (None, "'b'.*Fill")],
+)
+def test_a_model_that_needs_numbers_names_the_column_and_a_remedy(cls, frame, value, cause):
+    X, y = problem(make(cls))
+    with pytest.raises(ValueError, match=cause):
+        make(cls).fit(frame({"a": X[:, 0], "b": [value] * len(X)}), y)
 
 
 @supervised

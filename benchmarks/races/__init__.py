@@ -1,3 +1,3 @@
-from benchmarks.races import boosting, trees
+from benchmarks.races import boosting, neighbours, trees
 
-RACES = {race.name: race for family in (boosting, trees) for race in family.RACES}
+RACES = {race.name: race for family in (boosting, trees, neighbours) for race in family.RACES}

@@ -1,6 +1,11 @@
+cimport numpy as cnp
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
+
+
+cdef extern from "numpy/arrayobject.h":
+    int PyArray_ImportNumPyAPI() except -1
 
 ctypedef fused Item:
     uint8_t
@@ -24,3 +29,12 @@ cdef inline int move_all(vector[Item]& source, vector[Item]& destination) except
     destination.insert(destination.end(), source.begin(), source.end())
     source.clear()
     return 0
+
+
+cdef inline void* allocate(list owner, Py_ssize_t size) except NULL:
+    """Memory that starts on a cache line and lives as long as the list. NumPy's comes in huge pages."""
+    cdef cnp.npy_intp padded = size + 64
+    PyArray_ImportNumPyAPI()  # does nothing after a module's first call
+    cdef cnp.ndarray block = cnp.PyArray_EMPTY(1, &padded, cnp.NPY_UINT8, False)
+    owner.append(block)
+    return <void*>(<size_t>cnp.PyArray_BYTES(block) + 63 & ~<size_t>63)

@@ -1,4 +1,4 @@
-from fastml._native.common.simd cimport Doubles, power_of_two
+from fastml._native.common.simd cimport Doubles, Floats, power_of_two
 
 
 cdef inline Doubles exp(Doubles x) noexcept nogil:
@@ -18,3 +18,16 @@ cdef inline Doubles exp(Doubles x) noexcept nogil:
     cdef Doubles odd = (((r2 * (1.0 / 6227020800.0) + 1.0 / 39916800) * r2 + 1.0 / 362880) * r2 + 1.0 / 5040) * r2
     cdef Doubles tail = ((odd + 1.0 / 120) * r2 + 1.0 / 6) * r + (even * r2 + 0.5)
     return (tail * r2 + r + 1.0) * power_of_two(shifted)
+
+
+cdef inline Floats exp_floats(Floats x) noexcept nogil:
+    """The same in float32."""
+    cdef float rounder = 12582912.0  # 1.5 * 2^23
+    cdef float ln2_high = 0.693359375, ln2_low = -2.12194440e-4
+    x = x.clip(-87, 88)
+    cdef Floats shifted = x * <float>1.44269504 + rounder
+    cdef Floats k = shifted - rounder
+    cdef Floats r = x - k * ln2_high - k * ln2_low
+    cdef Floats tail = (r * <float>(1.0 / 5040) + <float>(1.0 / 720)) * r + <float>(1.0 / 120)
+    tail = ((tail * r + <float>(1.0 / 24)) * r + <float>(1.0 / 6)) * r + <float>0.5
+    return (tail * (r * r) + r + <float>1) * power_of_two(shifted)

@@ -2,7 +2,9 @@
 #pragma once
 #include <cstdint>
 #include <cstring>
-#if defined(__AVX2__)
+#include <type_traits>
+#include <utility>
+#if defined(__SSE2__)
 #include <immintrin.h>
 #endif
 
@@ -15,6 +17,39 @@ enum { VECTOR_BYTES = 16 };
 #endif
 enum { DOUBLE_LANES = VECTOR_BYTES / 8 };
 
+// Names an x86 intrinsic or type at this width: X86(sqrt_pd), X86_TYPE(d).
+#if defined(__AVX512F__)
+#define X86(name) _mm512_##name
+#define X86_TYPE(kind) __m512##kind
+#elif defined(__AVX2__)
+#define X86(name) _mm256_##name
+#define X86_TYPE(kind) __m256##kind
+#elif defined(__SSE2__)
+#define X86(name) _mm_##name
+#define X86_TYPE(kind) __m128##kind
+#endif
+
+// The value itself, hidden from the optimiser so that a product is not fused with the sum that follows.
+template <class T> inline T rounded(T value) {
+#if defined(__SSE2__)
+    asm("" : "+v"(value));
+#elif defined(__aarch64__)
+    asm("" : "+w"(value));
+#else
+    asm("" : "+m"(value));
+#endif
+    return value;
+}
+
+// The larger of two numbers, never by a branch.
+inline double larger(double a, double b) {
+#if defined(__SSE2__)
+    return _mm_cvtsd_f64(_mm_max_sd(_mm_set1_pd(a), _mm_set1_pd(b)));
+#else
+    return __builtin_fmax(a, b);
+#endif
+}
+
 // The outcome of a comparison, lane by lane.
 template <class T> struct Mask {
     typedef T Values __attribute__((vector_size(VECTOR_BYTES)));
@@ -22,19 +57,42 @@ template <class T> struct Mask {
 
     Mask operator&(Mask other) const { return {raw & other.raw}; }
     Mask operator|(Mask other) const { return {raw | other.raw}; }
+
+    // A bit for each lane of four or eight bytes.
+    uint32_t bits() const {
+#if defined(__AVX512F__)
+        return sizeof(T) == 8 ? _mm512_movepi64_mask((__m512i)raw) : _mm512_movepi32_mask((__m512i)raw);
+#elif defined(X86)
+        return sizeof(T) == 8 ? X86(movemask_pd)((X86_TYPE(d))raw) : X86(movemask_ps)((X86_TYPE())raw);
+#else
+        uint32_t set = 0;
+        for (size_t lane = 0; lane < VECTOR_BYTES / sizeof(T); lane++) set |= (raw[lane] & 1) << lane;
+        return set;
+#endif
+    }
 };
 
 template <class T> struct Vec {
     typedef T Raw __attribute__((vector_size(VECTOR_BYTES)));
     typedef T Unaligned __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
-    typedef int32_t Integers __attribute__((vector_size(VECTOR_BYTES / sizeof(T) * 4), aligned(1), may_alias));
     Raw raw;
 
     static constexpr int lanes() { return VECTOR_BYTES / sizeof(T); }
     static Vec all(T value) { return {value - Raw{}}; }
     static Vec load(const T* from) { return {*(const Unaligned*)from}; }
     void store(T* to) const { *(Unaligned*)to = raw; }
-    void store_truncated(int32_t* to) const { *(Integers*)to = __builtin_convertvector(raw, Integers); }
+    template <class Other> static Vec convert(const Other* from) {
+        typedef Other Source __attribute__((vector_size(sizeof(Other) * lanes()), aligned(1), may_alias));
+#if defined(__AVX512F__)
+        if constexpr (std::is_same_v<Other, float> && std::is_same_v<T, double>)  // GCC would convert by halves
+            return {_mm512_maskz_cvtps_pd(0xFF, _mm256_loadu_ps(from))};
+#endif
+        return {__builtin_convertvector(*(const Source*)from, Raw)};
+    }
+    template <class Other> void store_converted(Other* to) const {
+        typedef Other Target __attribute__((vector_size(sizeof(Other) * lanes()), aligned(1), may_alias));
+        *(Target*)to = __builtin_convertvector(raw, Target);
+    }
 
 #define VEC_OPERATOR(Result, op) \
     Result operator op(Vec other) const { return {raw op other.raw}; } \
@@ -53,11 +111,29 @@ template <class T> struct Vec {
     Vec min(Vec other) const { return {raw < other.raw ? raw : other.raw}; }
     Vec max(Vec other) const { return {raw > other.raw ? raw : other.raw}; }
     Vec clip(T low, T high) const { return max(all(low)).min(all(high)); }
-    Vec abs() const { return max(-*this); }
+    Vec abs() const {
+        typedef decltype(raw < raw) Bits;
+        return {(Raw)((Bits)raw & ~(Bits)all(-T(0)).raw)};
+    }
+    Vec unfused() const { return {rounded(raw)}; }
     Vec sqrt() const {
+#if defined(__AVX512F__)
+        if constexpr (sizeof(T) == 8) return {_mm512_maskz_sqrt_pd(0xFF, raw)};
+        else return {_mm512_maskz_sqrt_ps(0xFFFF, raw)};
+#endif
         Vec roots;
         for (int lane = 0; lane < lanes(); lane++) roots.raw[lane] = __builtin_sqrt(raw[lane]);
         return roots;
+    }
+
+    // Every lane moved up by one, with the last lane of `before` in front.
+    Vec after(Vec before) const { return after(before, std::make_index_sequence<lanes()>()); }
+    template <size_t... lane> Vec after(Vec before, std::index_sequence<lane...>) const {
+#if defined(__clang__)
+        return {__builtin_shufflevector(before.raw, raw, (lane + lanes() - 1)...)};
+#else
+        return {__builtin_shuffle(before.raw, raw, decltype(raw < raw){(lane + lanes() - 1)...})};
+#endif
     }
 
     T first() const { return raw[0]; }
@@ -71,14 +147,34 @@ template <class T> struct Vec {
         for (int lane = 1; lane < lanes(); lane++) most = raw[lane] > most ? raw[lane] : most;
         return most;
     }
+    T smallest() const { return -(-*this).largest(); }
 };
 
 typedef Vec<double> Doubles;
 typedef Vec<int8_t> Bytes;
+typedef Vec<int32_t> Words;
+
+// Each lane of a and b holds two int16. Adds both of their products to the lane of `sums`.
+inline Words add_pair_products(Words sums, Words a, Words b) {
+#if defined(__AVX512F__)
+    asm("vpdpwssd %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));  // GCC copies the intrinsic's sum twice
+    return sums;
+#elif defined(X86)
+    return {sums.raw + (Words::Raw)X86(madd_epi16)((X86_TYPE(i))a.raw, (X86_TYPE(i))b.raw)};
+#else
+    auto low = [](Words pairs) { return (Words::Raw)((Vec<uint32_t>::Raw)pairs.raw << 16) >> 16; };
+    return {sums.raw + low(a) * low(b) + (a.raw >> 16) * (b.raw >> 16)};
+#endif
+}
 
 // 2^k, given 1.5 * 2^52 + k: that sum holds the integer k in its low bits.
 inline Doubles power_of_two(Doubles shifted) {
     return {(Doubles::Raw)(((Vec<uint64_t>::Raw)shifted.raw + 1023) << 52)};
+}
+
+// The same in float32, given 1.5 * 2^23 + k.
+inline Vec<float> power_of_two(Vec<float> shifted) {
+    return {(Vec<float>::Raw)(((Vec<uint32_t>::Raw)shifted.raw + 127) << 23)};
 }
 
 // table[index] in every lane, for a table of 16 bytes.

@@ -1,4 +1,4 @@
-from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t
+from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t, uint64_t
 
 
 cdef extern from "simd.h" nogil:
@@ -9,6 +9,7 @@ cdef extern from "simd.h" nogil:
     cdef cppclass Mask[T]:
         Mask[T] operator&(Mask[T])
         Mask[T] operator|(Mask[T])
+        uint32_t bits()
 
     cdef cppclass Vec[T]:
         @staticmethod
@@ -20,8 +21,11 @@ cdef extern from "simd.h" nogil:
         @staticmethod
         Vec[T] load(const T*)
 
+        @staticmethod
+        Vec[T] convert(const void*)  # from an array of another numeric type
+
         void store(T*)
-        void store_truncated(int32_t*)
+        void store_converted(void*)
         Vec[T] operator+(Vec[T])
         Vec[T] operator+(T)
         Vec[T] operator-(Vec[T])
@@ -47,11 +51,18 @@ cdef extern from "simd.h" nogil:
         Vec[T] max(Vec[T])
         Vec[T] clip(T, T)
         Vec[T] abs()
+        Vec[T] unfused()
         Vec[T] sqrt()
+        Vec[T] after(Vec[T])
         T first()
         T sum()
         T largest()
+        T smallest()
 
+    double rounded(double)
+    double larger(double, double)
+    Vec[int32_t] add_pair_products(Vec[int32_t], Vec[int32_t], Vec[int32_t])
+    Vec[float] power_of_two(Vec[float])
     Vec[double] power_of_two(Vec[double])
     Mask[int8_t] is_member(Vec[int8_t], const uint8_t*)
     int part_eight(const uint32_t*, unsigned, uint32_t*, uint32_t*)
@@ -84,8 +95,13 @@ cdef extern from "simd.h" nogil:
 
 cdef extern from * nogil:
     void prefetch "__builtin_prefetch"(const void*)
+    int leading_zeros "__builtin_clzll"(uint64_t)
+    int trailing_zeros "__builtin_ctzll"(uint64_t)
+    int count_ones "__builtin_popcountll"(uint64_t)
 
 ctypedef Vec[double] Doubles
+ctypedef Vec[float] Floats
+ctypedef Vec[int32_t] Words
 ctypedef Vec[int8_t] Bytes
 
 

@@ -3,12 +3,8 @@
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from fastml._native.common.simd cimport VECTOR_BYTES, Vec
+from fastml._native.common.simd cimport VECTOR_BYTES, Vec, leading_zeros, trailing_zeros
 
-
-cdef extern from * nogil:
-    int leading_zeros "__builtin_clzll"(uint64_t)
-    int trailing_zeros "__builtin_ctzll"(uint64_t)
 
 cdef enum:
     MOST_COUNTED = 2 * VECTOR_BYTES + 32  # up to here, comparing every pair of keys beats a radix sort

@@ -22,6 +22,7 @@ cdef class Team:
     cdef void take_tasks(self, Task task, object owner, Py_ssize_t count, int threads, int thread) noexcept nogil
     cdef bint should_stop(self, int thread) noexcept nogil
     cdef bint is_interrupted(self) noexcept nogil
+    cdef int check(self) except -1 nogil
     cdef void stop(self, error) noexcept
 
 

@@ -107,6 +107,10 @@ cdef class Team:
         """should_stop, for code that map() has called."""
         return self.should_stop(omp_get_thread_num())
 
+    cdef int check(self) except -1 nogil:
+        """Raise if the run was interrupted. For code outside run(), or that map() has called."""
+        return raise_error(self) if self.is_interrupted() else 0
+
     cdef void stop(self, error) noexcept:
         if not self.stopped.exchange(True):
             self.error = error
@@ -122,8 +126,7 @@ cdef void check_signals(Team team) noexcept with gil:
 
 
 cdef int raise_error(Team team) except -1 with gil:
-    error, team.error = team.error, None
-    raise error or InterruptedError  # an inner team leaves the reason to its outer one
+    raise team.error or InterruptedError  # an inner team leaves the reason to its outer one
 
 
 @cython.final

@@ -49,7 +49,7 @@ cdef class CutIndex:
         cdef const uint16_t* cells = &self.cells[grid.cells]
         cdef Py_ssize_t i, whole = count - count % SEARCHES
         for i in range(whole // DOUBLE_LANES):
-            cells_of(load_doubles(values + i * DOUBLE_LANES), grid).store_truncated(bins + i * DOUBLE_LANES)
+            cells_of(load_doubles(values + i * DOUBLE_LANES), grid).store_converted(bins + i * DOUBLE_LANES)
         for i in range(whole // SEARCHES):
             search(cuts, cells, grid.reach, values + i * SEARCHES, SEARCHES, bins + i * SEARCHES)
         for i in range(whole, count):

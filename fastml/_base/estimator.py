@@ -28,6 +28,7 @@ def with_parameters(cls: Class) -> Class:
 
 class Estimator(BaseEstimator):
     __dataclass_fields__: ClassVar[dict[str, Any]]
+    _learned: ClassVar[tuple[str, ...]] = ()  # private attributes that a fit would otherwise build on
 
     def __getstate__(self) -> dict[str, Any]:
         return state.save(self.__dict__)
@@ -42,10 +43,13 @@ class Estimator(BaseEstimator):
         raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call `fit` before using it.")
 
 
-def fits(method: Callable[Concatenate[Model, Arguments], Result]) -> Callable[Concatenate[Model, Arguments], Result]:
-    """Make a method all or nothing: it checks the parameters, starts afresh, and on failure leaves the model as it was.
+Method = Callable[Concatenate[Model, Arguments], Result]
 
-    With `warm_start`, the method sees the previous fit. It must replace attributes rather than change them in place.
+
+def updates(method: Method[Model, Arguments, Result]) -> Method[Model, Arguments, Result]:
+    """Make a method all or nothing: it checks the parameters, and on failure leaves the model as it was.
+
+    The method must replace attributes rather than change them in place.
     """
 
     @wraps(method)
@@ -53,8 +57,6 @@ def fits(method: Callable[Concatenate[Model, Arguments], Result]) -> Callable[Co
         self._check_parameters()
         before = dict(self.__dict__)
         try:
-            if not getattr(self, "warm_start", False):
-                _forget_fit(self)
             return method(self, *args, **kwargs)
         except BaseException:
             self.__dict__.clear()
@@ -64,8 +66,20 @@ def fits(method: Callable[Concatenate[Model, Arguments], Result]) -> Callable[Co
     return all_or_nothing
 
 
+def fits(method: Method[Model, Arguments, Result]) -> Method[Model, Arguments, Result]:
+    """The same, for a method that starts afresh unless `warm_start` is set."""
+
+    @wraps(method)
+    def afresh(self: Model, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        if not getattr(self, "warm_start", False):
+            _forget_fit(self)
+        return method(self, *args, **kwargs)
+
+    return updates(afresh)
+
+
 def _forget_fit(model: Estimator) -> None:
     parameters = {parameter.name for parameter in fields(model)}
     for name, value in list(vars(model).items()):
-        if name not in parameters and (name.endswith("_") or isinstance(value, state.Part)):
+        if name not in parameters and (name.endswith("_") or name in model._learned or isinstance(value, state.Part)):
             delattr(model, name)

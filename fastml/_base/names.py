@@ -17,20 +17,24 @@ def record_columns(model: Any, n_columns: int, names: list[Any] | None) -> None:
         model.feature_names_in_ = np.array(model._column_names, object)
 
 
-def check_columns(model: Any, n_columns: int, names: list[Any] | None) -> None:
+def check_columns(model: Any, n_columns: int, names: list[Any] | None, *, needs_names: bool = True) -> None:
     title, fitted = type(model).__name__, model._column_names
-    if fitted is not None and names is not None and fitted != (given := [str(name) for name in names]):
-        raise ValueError(
-            f"The feature names should match those that were passed during fit.\n{_difference(fitted, given)}"
-        )
+    check_same_names(fitted, names, "The feature names should match those that were passed during fit.")
     if n_columns != model.n_features_in_:
         raise ValueError(
             f"X has {n_columns} features, but {title} is expecting {model.n_features_in_} features as input."
         )
-    if names is None and hasattr(model, "feature_names_in_"):
+    if names is None and needs_names and hasattr(model, "feature_names_in_"):
         warn(f"X does not have valid feature names, but {title} was fitted with feature names")
     elif fitted is None and names is not None and isinstance(names[0], str):
         warn(f"X has feature names, but {title} was fitted without feature names")
+
+
+def check_same_names(expected: list[Any] | None, names: list[Any] | None, complaint: str) -> None:
+    if expected is not None and names is not None:
+        fitted, given = list(map(str, expected)), list(map(str, names))
+        if fitted != given:
+            raise ValueError(f"{complaint}\n{_difference(fitted, given)}")
 
 
 def _difference(fitted: list[str], given: list[str]) -> str:

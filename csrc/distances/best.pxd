@@ -1,0 +1,94 @@
+# The neighbours of one query found so far, in the order (distance, row).
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, uint32_t
+from libcpp.algorithm cimport nth_element
+from libcpp.utility cimport pair
+from libcpp.vector cimport vector
+
+from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, load_doubles, trailing_zeros
+from fastml._native.distances.metric cimport (
+    BLOCK_VECS, Block, Metric, at_most, distance_of, first_bits, gauge_limit, measure_block
+)
+
+ctypedef pair[double, int32_t] Neighbour
+
+cdef enum Keeping:
+    LISTED   # the k nearest, always in order: for small k
+    POOLED   # the k nearest among up to 2k, in any order; or with k = 0, all within the bound
+    COUNTED  # only how many are within the bound
+
+
+cdef struct Best:
+    Keeping keeping
+    Py_ssize_t k
+    Py_ssize_t count
+    double bound        # no farther point can enter
+    int32_t skipped     # the query's own row, or -1
+    double* distances   # the list, padded to whole vectors
+    double* rows        # as doubles, to move under the same masks
+    vector[Neighbour]* pool
+
+
+cdef inline int offer(Best* best, double distance, int32_t row) except -1 nogil:
+    if row == best.skipped:
+        return 0
+    if best.keeping == LISTED:
+        insert(best, distance, row)
+    elif distance <= best.bound:
+        if best.keeping == POOLED:
+            return add_to_pool(best, distance, row)
+        best.count += 1
+    return 0
+
+
+cdef inline void insert(Best* best, double distance, double row) noexcept nogil:
+    """Without branches: each entry that comes after the new one takes the later of that and its own predecessor."""
+    cdef Doubles distances, rows, prior_distances, prior_rows
+    cdef Doubles last_distances = doubles(-INFINITY), last_rows = last_distances, new = doubles(row)
+    cdef Py_ssize_t i = 0, k = best.k
+    while i < k:
+        distances, rows = load_doubles(best.distances + i), load_doubles(best.rows + i)
+        prior_distances, prior_rows = distances.after(last_distances), rows.after(last_rows)
+        distances.min(prior_distances.max(doubles(distance))).store(best.distances + i)
+        where_later(
+            distances, rows, distance, row, where_later(prior_distances, prior_rows, distance, row, prior_rows, new), rows
+        ).store(best.rows + i)
+        last_distances, last_rows, i = distances, rows, i + DOUBLE_LANES
+    best.bound = best.distances[k - 1]
+
+
+cdef inline Doubles where_later(
+    Doubles distances, Doubles rows, double distance, double row, Doubles a, Doubles b
+) noexcept nogil:
+    """a in the lanes that come after (distance, row), and b in the others."""
+    return a.where((distances > distance) | ((distances == distance) & (rows > row)), b)
+
+
+cdef inline int add_to_pool(Best* best, double distance, int32_t row) except -1 nogil:
+    best.pool.push_back(Neighbour(distance, row))
+    if <Py_ssize_t>best.pool.size() == 2 * best.k:
+        trim_pool(best)
+    return 0
+
+
+cdef inline int trim_pool(Best* best) except -1 nogil:
+    nth_element(best.pool.begin(), best.pool.begin() + (best.k - 1), best.pool.end())
+    best.pool.resize(best.k)
+    best.bound = best.pool.back().first
+    return 0
+
+
+cdef inline int offer_block(
+    Best* best, const Metric* metric, const double* query, Block block, const int32_t* rows, Py_ssize_t count
+) except -1 nogil:
+    cdef Doubles[BLOCK_VECS] gauges
+    cdef Py_ssize_t i
+    cdef double gauge
+    measure_block(metric, query, block, gauges)
+    cdef uint32_t near = at_most(gauges, gauge_limit(metric, best.bound)) & first_bits(count)
+    while near:
+        i, near = trailing_zeros(near), near & (near - 1)
+        gauge = (<const double*>gauges)[i]
+        offer(best, distance_of(metric, gauge, query, block.values + i, block.stride), rows[i])
+    return 0

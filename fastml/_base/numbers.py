@@ -1,0 +1,116 @@
+"""X for the models that need plain numbers."""
+
+import math
+from typing import Any, NamedTuple, NoReturn, Self
+
+import numpy as np
+from scipy import sparse
+
+from fastml._base.columns import Column
+from fastml._base.names import check_columns
+from fastml._base.tables import label_column, read_table
+from fastml._base.threads import team_for
+from fastml._native.common.magnitude import largest_magnitude
+
+_FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
+_FEWEST_SHARED_CELLS = 1 << 18
+
+
+class Numbers(NamedTuple):
+    """`values` is float32 or float64: a C- or Fortran-ordered array, or a canonical CSR or CSC matrix."""
+
+    values: Any
+    names: list[Any] | None = None
+    title: str = "X"
+    was_spmatrix: bool = False
+
+    def like_input(self, result: Any) -> Any:
+        """SciPy's sparse matrices and arrays give `*` different meanings, so a result keeps its input's kind."""
+        return getattr(sparse, f"{result.format}_matrix")(result) if self.was_spmatrix else result
+
+    def check_finite(self, n_jobs: int | None = None) -> float:
+        """Returns the largest magnitude."""
+        cells = self.values if isinstance(self.values, np.ndarray) else np.ascontiguousarray(self.values.data)
+        largest = largest_magnitude(cells, team_for(n_jobs, cells.size) if cells.size > _FEWEST_SHARED_CELLS else None)
+        if math.isnan(largest):
+            self.refuse_non_finite()
+        return largest
+
+    def refuse_non_finite(self, *, allow_gaps: bool = False) -> NoReturn:
+        if not allow_gaps and (column := self._first_column_where(np.isnan)) is not None:
+            raise ValueError(
+                f"Input {self.title} contains NaN (missing values) in column {column}. Fill them first, for example "
+                "with fastml.impute.ForestImputer, or drop those rows. Tree models take gaps as they are."
+            )
+        if (column := self._first_column_where(np.isinf)) is not None:
+            raise ValueError(f"Input {self.title} contains infinity in column {column}. Replace it or drop those rows.")
+        raise ValueError(f"Input {self.title} has values too large to compute with. Rescale its columns.")
+
+    def _first_column_where(self, is_faulty: np.ufunc) -> str | None:
+        if sparse.issparse(self.values):
+            entries = self.values.tocoo()
+            columns = entries.col[is_faulty(entries.data)]
+        else:
+            columns = np.flatnonzero(is_faulty(self.values).any(axis=0))
+        return label_column(self.names, columns.min()) if len(columns) else None
+
+
+class CompressedRows(NamedTuple):
+    """A CSR matrix in the one set of types that native code reads."""
+
+    values: np.ndarray
+    columns: np.ndarray
+    starts: np.ndarray
+    shape: tuple[int, int]
+
+    @classmethod
+    def of(cls, matrix: Any) -> Self:
+        rows = matrix.tocsr() if sparse.issparse(matrix) else sparse.csr_array(matrix)
+        arrays = zip((rows.data, rows.indices, rows.indptr), (np.float64, np.int32, np.int64), strict=True)
+        values, columns, starts = (np.ascontiguousarray(array, dtype) for array, dtype in arrays)
+        return cls(values, columns, starts, rows.shape)
+
+    def matrix(self) -> sparse.csr_array:
+        return sparse.csr_array((self.values, self.columns, self.starts), self.shape)
+
+
+def read_matrix(X: Any, title: str = "X") -> Numbers:
+    """Copies only what native code cannot read in place. Gaps become NaN, and nothing is checked to be finite yet."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.dtype in _FLOATS and 0 < X.size < 2**31 and X.flags.carray:
+        return Numbers(X, None, title)
+    table = read_table(X)
+    data = table.data
+    if isinstance(data, list):
+        columns = [_numbers_in(column, label_column(table.names, index), title) for index, column in enumerate(data)]
+        is_single = np.result_type(*{column.dtype for column in columns}) == np.float32
+        data = np.array(columns, np.float32 if is_single else np.float64).T
+    elif data.dtype not in _FLOATS:
+        data = data.astype(np.float64)
+    if isinstance(data, np.ndarray) and not data.flags.forc:
+        data = np.array(data)
+    return Numbers(data, table.names, title, isinstance(X, sparse.spmatrix))
+
+
+def read_matrix_for(model: Any, X: Any, *, needs_names: bool = True) -> Numbers:
+    """The same, with the columns that the model was fitted on."""
+    if not hasattr(model, "n_features_in_"):
+        model._raise_not_fitted()
+    numbers = read_matrix(X)
+    check_columns(model, numbers.values.shape[1], numbers.names, needs_names=needs_names)
+    return numbers
+
+
+def _numbers_in(column: Column, label: str, title: str) -> np.ndarray:
+    if column.kind in ("number", "empty"):
+        return column.values
+    if column.levels is None:
+        raise ValueError(
+            f"Column {label} of {title} holds {column.kind}s, and numbers are needed here. "
+            "Convert it, for example to a count of days, or use a tree model, which takes it as it is."
+        )
+    if text := [level for level in column.levels if isinstance(level, str)]:
+        raise ValueError(
+            f"Column {label} of {title} holds text, such as {text[0]!r}, and numbers are needed here. Encode it, for "
+            "example with sklearn.preprocessing.OneHotEncoder, or use a tree model, which takes it as it is."
+        )
+    return np.array([*column.levels, np.nan])[column.values]

@@ -1,0 +1,9 @@
+import numpy as np
+
+from fastml._native.common.team import Team
+
+def block_sums(matrix: np.ndarray, weights: np.ndarray | None, team: Team) -> np.ndarray: ...
+def block_ranges(matrix: np.ndarray, team: Team) -> np.ndarray: ...
+def sparse_sums(
+    values: np.ndarray, columns: np.ndarray, starts: np.ndarray, weights: np.ndarray | None, origins: np.ndarray
+) -> np.ndarray: ...

@@ -1,0 +1,3 @@
+from fastml._native.distances.tree import Tree
+
+class BallTree(Tree): ...

@@ -1,0 +1,6 @@
+import numpy as np
+
+from fastml._native.common.team import Team
+
+def unit_rows(points: np.ndarray, team: Team) -> np.ndarray: ...
+def normalise_sparse(values: np.ndarray, starts: np.ndarray) -> None: ...

@@ -1,0 +1,80 @@
+"""Chooses and builds the native index for a set of points."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from fastml._base.numbers import CompressedRows
+from fastml._base.threads import team_for
+from fastml._native.common.team import Team
+from fastml._native.distances.ball_tree import BallTree
+from fastml._native.distances.index import Index
+from fastml._native.distances.inverted import Inverted
+from fastml._native.distances.scan import Scan
+from fastml._native.distances.sieve import Sieve
+from fastml._native.distances.tree import Tree
+from fastml._space.metric import Metric
+
+Algorithm = Literal["auto", "brute", "kd_tree", "ball_tree"]
+
+_ALWAYS_TREE_COLUMNS = 3
+_PROBES, _TRIAL_POINTS, _TRIAL_CELLS = 24, 2048, 1 << 17
+_BLOCK = 32
+_GRID_SAMPLE_CELLS = 1 << 18
+
+
+def build_index(points: Any, metric: Metric, algorithm: Algorithm, leaf_size: int, k: int, n_jobs: int | None) -> Index:
+    """`k` is the number of neighbours that searches are expected to want."""
+    if isinstance(points, CompressedRows):
+        return build_inverted(points, metric)
+    team = team_for(n_jobs, points.size)
+    if algorithm == "ball_tree" and metric.p >= 1:
+        return BallTree(points, metric.name, metric.p, leaf_size, team)
+    if algorithm in ("kd_tree", "ball_tree") or (algorithm == "auto" and points.shape[1] <= _ALWAYS_TREE_COLUMNS):
+        return Tree(points, metric.name, metric.p, leaf_size, team)
+    if algorithm == "auto" and (tree := _tree_if_quicker(points, metric, leaf_size, k, team)):
+        return tree
+    if metric.has_squares:
+        return Sieve(points, metric.name, *_grid_for(points), team)
+    return Scan(points, metric.name, metric.p, team)
+
+
+def build_inverted(points: CompressedRows, metric: Metric) -> Inverted:
+    return Inverted(points, CompressedRows.of(points.matrix().T), metric.name, metric.p)
+
+
+def _tree_if_quicker(points: np.ndarray, metric: Metric, leaf_size: int, k: int, team: Team) -> Tree | None:
+    """Count the work of a few real searches: first in a small tree, so that hopeless data costs little."""
+    n_points, width = points.shape
+    # The cost of one point to brute force, against its cost in a leaf that a tree visits.
+    break_even = (width + 4) / (24 * (width + 8)) if metric.has_squares else 0.4
+    trial_size = max(_TRIAL_POINTS // 4, min(_TRIAL_POINTS, _TRIAL_CELLS // width))
+    if width > 12 and n_points > 4 * trial_size:
+        sample = _spread(points, trial_size)
+        share = _share_measured(Tree(sample, metric.name, metric.p, leaf_size, team), sample, 1)
+        if share > 0.8 or share * (trial_size / n_points) ** 0.5 > break_even:
+            return None
+    tree = Tree(points, metric.name, metric.p, leaf_size, team)
+    return tree if _share_measured(tree, points, k) < break_even + 12 * k / n_points else None
+
+
+def _share_measured(tree: Tree, points: np.ndarray, k: int) -> float:
+    probes = _spread(points, _PROBES).astype(np.float64)
+    return tree.blocks_measured(probes, min(k + 1, len(points))) * _BLOCK / (len(probes) * len(points))
+
+
+def _grid_for(points: np.ndarray) -> tuple[np.ndarray, float]:
+    """A centre and a radius that take in the usual points with room to spare, whatever the outliers do."""
+    sample = _spread(points, max(64, min(1024, _GRID_SAMPLE_CELLS // points.shape[1]))).astype(np.float64)
+    centre = np.sort(_spread(sample, 65), axis=0)[min(len(sample), 65) // 2]
+    lengths = np.sort(np.linalg.norm(sample - centre, axis=1))
+    usual = lengths[int(0.97 * len(lengths))]
+    radius = 2.5 * min(lengths[-1], 8 * usual) if usual else 2.5 * lengths[-1]
+    return centre, max(radius, 1e-150) if radius else 1.0
+
+
+def _spread(points: np.ndarray, count: int) -> np.ndarray:
+    """Rows from all over, at a step that no period in the data is likely to share."""
+    if len(points) <= count:
+        return points
+    return points[(np.arange(count) * 0.6180339887498949 % 1 * len(points)).astype(np.intp)]

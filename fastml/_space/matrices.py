@@ -1,0 +1,122 @@
+"""Whole matrices of distances and kernels."""
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from fastml._base.memory import allocate
+from fastml._base.threads import team_for
+from fastml._native.common.team import Team
+from fastml._native.distances.panels import Panels, finish_sums, mirror
+from fastml._native.distances.scan import Scan
+from fastml._space.indexes import build_inverted
+from fastml._space.metric import Metric
+from fastml._space.search import stays_sparse
+
+_MOST_ROWS_AT_ONCE = 192
+_MIRRORED_FROM_WIDTH = 48
+_SAFE_IN_FLOAT32 = (1e-9, 1e15)
+
+
+class Formula(NamedTuple):
+    """The sum of a term for each column, and an ending for that sum. See formula.pxd."""
+
+    term: Literal["product", "squared gap", "absolute gap", "largest gap"]
+    ending: Literal["scaled", "root", "decay", "power", "tanh"] = "scaled"
+    gamma: float = 1
+    offset: float = 0
+    degree: float = 1
+
+
+_FORMULAS = {
+    "euclidean": Formula("squared gap", "root"),
+    "sqeuclidean": Formula("squared gap"),
+    "cosine": Formula("squared gap", gamma=0.5),
+    "manhattan": Formula("absolute gap"),
+    "chebyshev": Formula("largest gap"),
+}
+_METRIC_OF_TERM = {"product": "sqeuclidean", "squared gap": "sqeuclidean", "absolute gap": "manhattan"}
+
+
+class Pairing:
+    """Two sets of rows, which have passed their checks and have this largest magnitude."""
+
+    def __init__(self, X: Any, Y: Any, largest: float, n_jobs: int | None) -> None:
+        self.X, self.Y, self.n_jobs = X, Y, n_jobs
+        self.dtype = np.result_type(X.dtype, Y.dtype)
+        self.working_dtype = self.dtype if _SAFE_IN_FLOAT32[0] < largest < _SAFE_IN_FLOAT32[1] else np.dtype(np.float64)
+        self.team = team_for(n_jobs, X.shape[0] * Y.shape[0] * (1 + X.shape[1] / 16) / 8)
+
+    def distances(self, metric: Metric) -> np.ndarray:
+        if self._is_sparse(metric):
+            return self._from_inverted(metric, None)
+        queries, points = self._coordinates(metric, compressed=False)
+        if metric.name not in _FORMULAS:
+            scan = Scan(points, metric.name, metric.p, self.team)
+            return self._in_float64(lambda rows, out: scan.measure(queries[rows].astype(np.float64), out))
+        distances = self._from_tiles(queries, points, _FORMULAS[metric.name])
+        if metric.name == "cosine":  # a zero row is orthogonal to everything
+            distances[~queries.any(axis=1)] = distances[:, ~points.any(axis=1)] = 1
+        return distances
+
+    def kernel(self, formula: Formula, *, of_unit_rows: bool = False) -> np.ndarray:
+        metric = Metric("cosine" if of_unit_rows else _METRIC_OF_TERM[formula.term])
+        if self._is_sparse(metric):
+            return self._from_inverted(metric, formula)
+        return self._from_tiles(*self._coordinates(metric, compressed=False), formula)
+
+    def _is_sparse(self, metric: Metric) -> bool:
+        return stays_sparse(self.X, metric) or stays_sparse(self.Y, metric)
+
+    def _coordinates(self, metric: Metric, *, compressed: bool) -> tuple[Any, Any]:
+        queries = metric.coordinates(self.X, self.n_jobs, compressed=compressed)
+        return queries, queries if self.Y is self.X else metric.coordinates(self.Y, self.n_jobs, compressed=compressed)
+
+    def _from_tiles(self, queries: np.ndarray, points: np.ndarray, formula: Formula) -> np.ndarray:
+        is_mirrored = queries is points and points.shape[1] >= _MIRRORED_FROM_WIDTH
+        queries, points = (rows.astype(self.working_dtype, copy=False) for rows in (queries, points))
+        panels, out = Panels(points, formula, self.team), self._allocate(self.working_dtype)
+
+        def fill(rows: slice) -> None:
+            panels.fill(queries[rows], out[rows], rows.start if is_mirrored else 0, self.team)
+
+        self.team.map(fill, self._blocks())
+        if is_mirrored:
+            self.team.map(lambda rows: mirror(out, rows.start, rows.stop), self._blocks())
+        return out.astype(self.dtype, copy=False)
+
+    def _from_inverted(self, metric: Metric, formula: Formula | None) -> np.ndarray:
+        queries, points = self._coordinates(metric, compressed=True)
+        index = build_inverted(points, metric)
+
+        def measure(rows: slice, out: np.ndarray) -> None:
+            index.measure(queries, rows.start, out, formula is not None and formula.term == "product")
+            if formula:
+                finish_sums(formula, out.ravel())
+
+        return self._in_float64(measure)
+
+    def _in_float64(self, measure: Callable[[slice, np.ndarray], None]) -> np.ndarray:
+        out = self._allocate(self.dtype)
+
+        def fill(rows: slice) -> None:
+            block = out[rows] if out.dtype == np.float64 else np.empty(out[rows].shape)
+            measure(rows, block)
+            if out.dtype != np.float64:
+                out[rows] = block
+
+        self.team.map(fill, self._blocks(max(1, (1 << 19) // out.shape[1])))
+        return out
+
+    def _allocate(self, dtype: np.dtype) -> np.ndarray:
+        shape = (self.X.shape[0], self.Y.shape[0])
+        return allocate(shape, dtype, "Work on blocks of rows, or use fastml.neighbors to find only the near pairs.")
+
+    def _blocks(self, most: int = _MOST_ROWS_AT_ONCE) -> list[slice]:
+        return _even_blocks(self.X.shape[0], most, self.team)
+
+
+def _even_blocks(count: int, most: int, team: Team) -> list[slice]:
+    step = min(most, 6 * -(-count // (6 * team.size)))  # whole tiles
+    return [slice(first, min(first + step, count)) for first in range(0, count, step)]

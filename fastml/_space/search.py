@@ -1,0 +1,137 @@
+"""Exact searches among a set of points, under any metric."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastml._base.numbers import CompressedRows, Numbers
+from fastml._base.threads import team_for
+from fastml._native.common.team import Team
+from fastml._native.distances.given import Given
+from fastml._space.indexes import Algorithm, build_index
+from fastml._space.metric import Metric
+
+_DENSE_ENOUGH = 0.1  # a sparse matrix with this share of its cells stored is quicker as an array
+_CELLS_AT_ONCE = 1 << 22
+
+
+def stays_sparse(values: Any, metric: Metric) -> bool:
+    is_thin = sparse.issparse(values) and values.nnz < _DENSE_ENOUGH * values.shape[0] * values.shape[1]
+    return is_thin and metric.name != "haversine"
+
+
+class Searcher:
+    """Results are ordered by (distance, row). Queries of None are the points themselves, each without itself.
+
+    The points must have passed the metric's check.
+    """
+
+    def __init__(
+        self,
+        values: Any,
+        metric: Metric,
+        algorithm: Algorithm = "auto",
+        leaf_size: int = 32,
+        k: int = 5,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.metric, self.count = metric, values.shape[0]
+        self.compressed = stays_sparse(values, metric)
+        if metric.is_native:
+            self.points = metric.coordinates(values, n_jobs, compressed=self.compressed)
+            self.index = build_index(self.points, metric, algorithm, leaf_size, k, n_jobs)
+        else:
+            self.points = values.tocsr() if sparse.issparse(values) else values
+            self.index = Given(self.count)
+
+    def nearest(self, queries: Numbers | None, k: int, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
+        """(distances, rows), each with k columns."""
+        found = []
+        for block, own_rows, _ in self._blocks(queries, n_jobs):
+            if isinstance(block, CompressedRows) and not self.metric.is_native:
+                _check_enough_stored(block, k, own_rows)
+            found.append(self.index.nearest(block, k, self._team(block, n_jobs), own_rows))
+        return found[0] if len(found) == 1 else tuple(map(np.concatenate, zip(*found, strict=True)))
+
+    def within(self, queries: Numbers | None, radius: Any, n_jobs: int | None) -> tuple[np.ndarray, ...]:
+        """(distances, rows, starts), as in a CSR matrix. `radius` may have a value for each query."""
+        found = self._by_radius(self.index.within, queries, radius, n_jobs)
+        if len(found) == 1:
+            return found[0]
+        distances, rows, starts = zip(*found, strict=True)
+        return np.concatenate(distances), np.concatenate(rows), np.cumsum(np.concatenate([[0], *map(np.diff, starts)]))
+
+    def count_within(self, queries: Numbers | None, radius: Any, n_jobs: int | None) -> np.ndarray:
+        return np.concatenate(self._by_radius(self.index.count_within, queries, radius, n_jobs))
+
+    def _by_radius(self, search: Callable, queries: Numbers | None, radius: Any, n_jobs: int | None) -> list[Any]:
+        radii = _read_radii(radius, self.count if queries is None else queries.values.shape[0])
+        return [
+            search(block, radii[first:], self._team(block, n_jobs), own_rows)
+            for block, own_rows, first in self._blocks(queries, n_jobs)
+        ]
+
+    def _team(self, block: Any, n_jobs: int | None) -> Team:
+        return team_for(n_jobs, (block.shape[0] - 1) * self.index.steps_per_query / 4)
+
+    def _blocks(self, queries: Numbers | None, n_jobs: int | None) -> Iterator[tuple[Any, np.ndarray | None, int]]:
+        """The queries as the index takes them, their own rows, and the number of the first."""
+        own_rows = np.arange(self.count, dtype=np.int32) if queries is None else None
+        if queries is not None:
+            self.metric.check(queries, n_jobs, is_query=True)
+        elif self.metric.is_native:
+            yield self.points, own_rows, 0
+            return
+        values = self.points if queries is None else queries.values
+        step = self._rows_at_once(values)
+        if step >= values.shape[0]:
+            yield self._prepare(values, n_jobs), own_rows, 0
+            return
+        values = values.tocsr() if sparse.issparse(values) else values
+        for first in range(0, values.shape[0], step):
+            rows = slice(first, first + step)
+            yield self._prepare(values[rows], n_jobs), None if own_rows is None else own_rows[rows], first
+
+    def _rows_at_once(self, values: Any) -> int:
+        """Limits a foreign metric's matrix of distances, and sparse queries that must become dense."""
+        if self.metric.name == "foreign":
+            return max(1, _CELLS_AT_ONCE // self.count)
+        if isinstance(values, np.ndarray) or self.compressed or self.metric.name == "precomputed":
+            return values.shape[0]
+        return max(1, _CELLS_AT_ONCE // values.shape[1])
+
+    def _prepare(self, values: Any, n_jobs: int | None) -> Any:
+        if self.metric.name == "foreign":
+            if sparse.issparse(values) != sparse.issparse(self.points):
+                values = values.toarray() if sparse.issparse(values) else sparse.csr_array(values)
+            distances = self.metric.foreign_distances(values, self.points)
+            if not (np.isfinite(distances).all() and distances.min() >= 0):
+                raise ValueError(
+                    f"The metric {self.metric.function!r} gave a distance that is NaN, infinite or negative."
+                )
+            return distances
+        compressed = sparse.issparse(values) if self.metric.name == "precomputed" else self.compressed
+        return self.metric.coordinates(values, n_jobs, compressed=compressed)
+
+
+def _read_radii(radius: Any, count: int) -> np.ndarray:
+    radii = np.asarray(radius, np.float64).ravel()
+    if len(radii) not in (1, count):
+        raise ValueError(f"The radius must be one number, or one for each of the {count} queries. Got {len(radii)}.")
+    if not (radii >= 0).all():
+        raise ValueError(f"The radius cannot be negative or NaN. Got {radii.min()}.")
+    return radii if len(radii) == count else radii.repeat(count)
+
+
+def _check_enough_stored(graph: CompressedRows, k: int, own_rows: np.ndarray | None) -> None:
+    stored = np.diff(graph.starts)
+    if own_rows is not None:
+        rows = np.repeat(own_rows, stored)
+        stored -= np.bincount(rows[rows == graph.columns], minlength=len(stored))
+    if stored.min() < k:
+        raise ValueError(
+            f"{k} neighbors per sample are required, but row {stored.argmin()} of the sparse precomputed distances "
+            f"has only {stored.min()}. Lower n_neighbors, or store more distances."
+        )

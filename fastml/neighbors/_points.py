@@ -1,0 +1,55 @@
+"""The points that a neighbours model holds, and the shapes of its answers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from fastml._base.numbers import Numbers
+from fastml._base.state import Part
+from fastml._space.indexes import Algorithm
+from fastml._space.metric import resolve_metric
+from fastml._space.search import Searcher
+
+
+@dataclass(frozen=True, eq=False)
+class Points(Part, saved_name="points"):
+    """Only the rows and the settings are saved: an index takes little time to build again."""
+
+    values: Any
+    metric: Any
+    p: float | None
+    options: dict[str, Any] | None
+    algorithm: Algorithm
+    leaf_size: int
+    k: int
+    n_jobs: int | None
+
+    @classmethod
+    def indexed(cls, numbers: Numbers, **settings: Any) -> Self:
+        points = cls(numbers.values, **settings)
+        metric = resolve_metric(points.metric, points.p, points.options)
+        if metric.name == "precomputed" and numbers.values.shape[0] != numbers.values.shape[1]:
+            raise ValueError(f"Precomputed matrix must be square. Got the shape {numbers.values.shape}.")
+        metric.check(numbers, points.n_jobs)
+        _ = points.searcher
+        return points
+
+    @cached_property
+    def searcher(self) -> Searcher:
+        metric = resolve_metric(self.metric, self.p, self.options)
+        return Searcher(self.values, metric, self.algorithm, self.leaf_size, self.k, self.n_jobs)
+
+
+def ragged(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """An array that holds an array for each query."""
+    return np.fromiter((values[first:last] for first, last in pairwise(starts.tolist())), object, len(starts) - 1)
+
+
+def graph(distances: np.ndarray, rows: np.ndarray, starts: np.ndarray, n_points: int, mode: str) -> sparse.csr_matrix:
+    """Distances of zero stay stored, since they are edges too."""
+    weights = distances.ravel() if mode == "distance" else np.ones(rows.size)
+    return sparse.csr_matrix((weights, rows.ravel(), starts), (len(starts) - 1, n_points))

@@ -1,0 +1,116 @@
+"""Prediction from the nearest training rows."""
+
+from collections.abc import Callable
+from dataclasses import field
+from typing import Any, Literal, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+
+from fastml._base.estimator import fits, with_parameters
+from fastml._base.numbers import read_matrix
+from fastml._base.parameters import PositiveCount
+from fastml._base.targets import read_label_columns, read_targets
+from fastml._native.distances.votes import average, elect, share_votes
+from fastml.neighbors._searches import SEARCH_PARAMETERS, _Neighbours
+
+_PARAMETERS = f"""
+
+    The model keeps X itself rather than a copy, so fit again after changing it. `predict(None)` predicts each training
+    row from the others.
+
+    Parameters
+    ----------
+    weights
+        "uniform"; "distance", for 1 / distance, under which neighbours at distance zero share all the weight; or a
+        function from the array of distances to an array of weights.{SEARCH_PARAMETERS}"""
+
+
+@with_parameters
+class _Predictor(_Neighbours):
+    n_neighbors: PositiveCount | None = field(default=5, kw_only=False)
+    weights: Literal["uniform", "distance"] | Callable | None = "uniform"
+
+    def _consult(self, X: Any) -> tuple[np.ndarray, np.ndarray | None]:
+        """The neighbours' rows and their weights, or None for equal ones."""
+        distances, rows = self.kneighbors(X)
+        if callable(self.weights):
+            return rows, _checked_weights(self.weights(distances), rows.shape)
+        return rows, _inverse_distances(distances) if self.weights == "distance" else None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+@with_parameters
+class KNeighborsClassifier(ClassifierMixin, _Predictor):
+    __doc__ = f"""Votes among the nearest training rows. A tied vote goes to the first of `classes_`.{_PARAMETERS}"""
+
+    @fits
+    def fit(self, X: Any, y: Any) -> Self:
+        numbers = read_matrix(X)
+        classes, labels = zip(*read_label_columns(y, numbers.values.shape[0], warn_of_column=True), strict=True)
+        self._index(numbers)
+        self.outputs_2d_ = len(classes) > 1
+        self.classes_: Any = list(classes) if self.outputs_2d_ else classes[0]
+        self._labels = np.array(labels, np.int32)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        rows, weights = self._consult(X)
+        winners = [classes[elect(rows, weights, labels, len(classes))] for classes, labels in self._outputs()]
+        if not self.outputs_2d_:
+            return winners[0]
+        is_mixed = len({column.dtype.kind in "biuf" for column in winners}) > 1  # numbers must not turn into text
+        return np.array(winners, object if is_mixed else None).T
+
+    def predict_proba(self, X: Any) -> Any:
+        """Each class's share of the vote; with several outputs, a list of such arrays."""
+        rows, weights = self._consult(X)
+        shares = [share_votes(rows, weights, labels, len(classes)) for classes, labels in self._outputs()]
+        return shares if self.outputs_2d_ else shares[0]
+
+    def _outputs(self) -> Any:
+        return zip(self.classes_, self._labels, strict=True) if self.outputs_2d_ else [(self.classes_, self._labels[0])]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        tags.classifier_tags.poor_score = self.metric == "precomputed"
+        return tags
+
+
+@with_parameters
+class KNeighborsRegressor(RegressorMixin, _Predictor):
+    __doc__ = f"""Averages the targets of the nearest training rows.{_PARAMETERS}"""
+
+    @fits
+    def fit(self, X: Any, y: Any) -> Self:
+        numbers = read_matrix(X)
+        self._targets = np.array(read_targets(y, numbers.values.shape[0]), order="C")
+        self._is_flat = np.asarray(y).ndim == 1
+        self._index(numbers)
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        means = average(*self._consult(X), self._targets)
+        return means.ravel() if self._is_flat else means
+
+
+def _inverse_distances(distances: np.ndarray) -> np.ndarray:
+    """Relative to the nearest, so that nothing overflows. A neighbour at zero then leaves the others no weight."""
+    return np.divide(distances[:, :1], distances, np.ones(distances.shape), where=distances > 0)
+
+
+def _checked_weights(given: Any, shape: tuple[int, ...]) -> np.ndarray:
+    weights = np.ascontiguousarray(given, np.float64)
+    if weights.shape != shape:
+        raise ValueError(f"The weights function must return the distances' shape {shape}. Got {weights.shape}.")
+    if not (np.isfinite(weights).all() and weights.min() >= 0):
+        raise ValueError("The weights function returned a weight that is NaN, infinite or negative.")
+    if not (has_weight := weights.any(axis=1)).all():
+        raise ValueError(f"The weights function gave all neighbors of row {has_weight.argmin()} a weight of zero.")
+    return weights

@@ -1,0 +1,162 @@
+"""Estimators and functions that return the neighbours themselves."""
+
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import Tags
+
+from fastml._base.estimator import Estimator, fits, with_parameters
+from fastml._base.names import record_columns
+from fastml._base.numbers import Numbers, read_matrix, read_matrix_for
+from fastml._base.parameters import Jobs, PositiveCount, Range, check_value
+from fastml._space.indexes import Algorithm
+from fastml._space.metric import MetricChoice, Power
+from fastml.neighbors._points import Points, graph, ragged
+
+Mode = Literal["connectivity", "distance"]
+Radius = Annotated[float, Range(0, ends="[]")]
+
+SEARCH_PARAMETERS = """
+    n_neighbors
+        How many neighbours to find.
+    algorithm, leaf_size
+        These change only the speed. "auto" tries a few searches on the data to choose between "kd_tree" and "brute";
+        there is also "ball_tree". Leaves hold up to `leaf_size` points, rounded up to a multiple of 32. Thin sparse
+        rows always use an inverted index, and SciPy's metrics and functions use brute force.
+    metric, p, metric_params
+        As in fastml.metrics.pairwise_distances. With "precomputed", X holds the distances to the training rows;
+        if it is sparse, only its stored entries can be neighbours.
+    n_jobs
+        Threads; None uses every core.
+    """
+
+
+@with_parameters
+class _Neighbours(Estimator):
+    n_neighbors: PositiveCount | None = 5
+    algorithm: Algorithm = "auto"
+    leaf_size: PositiveCount = 30
+    metric: MetricChoice = "minkowski"
+    p: Power | None = 2
+    metric_params: dict | None = None
+    n_jobs: Jobs = None
+
+    def kneighbors(self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True) -> Any:
+        """(distances, rows) of each query's neighbours, ordered by distance and then by row.
+
+        Without X the queries are the training rows, and none is its own neighbour.
+        """
+        queries = self._read_queries(X)
+        k = self.n_neighbors if n_neighbors is None else n_neighbors
+        if type(k) is not int or k < 1:
+            check_value("n_neighbors", k, PositiveCount)
+        assert k is not None
+        if k > self.n_samples_fit_ - (X is None):
+            raise ValueError(
+                f"Expected n_neighbors {'<' if X is None else '<='} n_samples_fit, but n_neighbors = {k} and "
+                f"n_samples_fit = {self.n_samples_fit_}. Lower n_neighbors."
+            )
+        found = self._points.searcher.nearest(queries, k, self.n_jobs)
+        return found if return_distance else found[1]
+
+    def kneighbors_graph(
+        self, X: Any = None, n_neighbors: int | None = None, mode: Mode = "connectivity"
+    ) -> sparse.csr_matrix:
+        """A row for each query, with a one or the distance in the columns of its neighbours."""
+        check_value("mode", mode, Mode)
+        distances, rows = self.kneighbors(X, n_neighbors)
+        return graph(distances, rows, np.arange(0, rows.size + 1, rows.shape[1]), self.n_samples_fit_, mode)
+
+    def _index(self, numbers: Numbers) -> None:
+        self._points = Points.indexed(
+            numbers,
+            metric=self.metric,
+            p=self.p,
+            options=None if self.metric_params is None else dict(self.metric_params),
+            algorithm=self.algorithm,
+            leaf_size=self.leaf_size,
+            k=self.n_neighbors or 5,
+            n_jobs=self.n_jobs,
+        )
+        metric = self._points.searcher.metric
+        self.effective_metric_ = metric.function or metric.name
+        self.effective_metric_params_ = {"p": metric.p} if metric.name == "minkowski" else dict(metric.options)
+        self.n_samples_fit_ = numbers.values.shape[0]
+        record_columns(self, numbers.values.shape[1], numbers.names)
+
+    def _read_queries(self, X: Any) -> Numbers | None:
+        if X is None and not hasattr(self, "n_features_in_"):
+            self._raise_not_fitted()
+        return None if X is None else read_matrix_for(self, X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        return tags
+
+
+@with_parameters
+class NearestNeighbors(_Neighbours):
+    __doc__ = f"""Finds the nearest training rows, or all those within a radius. Every search is exact.
+
+    The model keeps X itself rather than a copy, so fit again after changing it.
+
+    Parameters
+    ----------
+    radius
+        The default for `radius_neighbors`.{SEARCH_PARAMETERS}"""
+
+    radius: Radius | None = 1.0
+
+    @fits
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self._index(read_matrix(X))
+        return self
+
+    def radius_neighbors(
+        self, X: Any = None, radius: Any = None, return_distance: bool = True, sort_results: bool = False
+    ) -> Any:
+        """(distances, rows), each with an array for each query, of the neighbours within the radius or just on it.
+
+        They are ordered by distance and then by row, with or without `sort_results`.
+        """
+        distances, rows, starts = self._within(X, radius)
+        return (ragged(distances, starts), ragged(rows, starts)) if return_distance else ragged(rows, starts)
+
+    def radius_neighbors_graph(
+        self, X: Any = None, radius: Any = None, mode: Mode = "connectivity", sort_results: bool = False
+    ) -> sparse.csr_matrix:
+        """The same as a graph, like `kneighbors_graph`."""
+        check_value("mode", mode, Mode)
+        distances, rows, starts = self._within(X, radius)
+        return graph(distances, rows, starts, self.n_samples_fit_, mode)
+
+    def _within(self, X: Any, radius: Any) -> tuple[np.ndarray, ...]:
+        queries = self._read_queries(X)
+        return self._points.searcher.within(queries, self.radius if radius is None else radius, self.n_jobs)
+
+
+def kneighbors_graph(
+    X: Any, n_neighbors: int, *, mode: Mode = "connectivity", include_self: bool | str = False, **search: Any
+) -> sparse.csr_matrix:
+    """The graph of each row's nearest rows. Other keywords are those of NearestNeighbors.
+
+    `include_self="auto"` counts a row among its own neighbours in connectivity mode only.
+    """
+    model = NearestNeighbors(n_neighbors=n_neighbors, **search).fit(X)
+    return model.kneighbors_graph(X if _includes_self(include_self, mode) else None, mode=mode)
+
+
+def radius_neighbors_graph(
+    X: Any, radius: float, *, mode: Mode = "connectivity", include_self: bool | str = False, **search: Any
+) -> sparse.csr_matrix:
+    """The graph of the rows within a radius of each row, like `kneighbors_graph`."""
+    model = NearestNeighbors(radius=radius, **search).fit(X)
+    return model.radius_neighbors_graph(X if _includes_self(include_self, mode) else None, mode=mode)
+
+
+def _includes_self(include_self: bool | str, mode: Mode) -> bool:
+    check_value("include_self", include_self, bool | Literal["auto"])
+    return mode == "connectivity" if include_self == "auto" else bool(include_self)

@@ -1,0 +1,109 @@
+"""The spatial trees, on their own."""
+
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+
+from fastml._base import state
+from fastml._base.names import check_same_names
+from fastml._base.numbers import Numbers, read_matrix
+from fastml._base.parameters import Advice, PositiveCount, check_value
+from fastml._space.indexes import Algorithm
+from fastml.neighbors._points import Points, ragged
+
+_NoWeights = Annotated[None, Advice("These trees have no kernel_density, which is all that weights are for.")]
+
+_USAGE = """
+
+    Results are exact, and ordered by distance and then by row. Metrics are those of fastml.metrics.pairwise_distances,
+    and other keywords go to the metric. Leaves hold up to `leaf_size` points, rounded up to a multiple of 32.
+    The tree keeps X itself as `data`, so build it again after changing X.
+    """
+
+
+class _Tree:
+    _algorithm: ClassVar[Algorithm]
+
+    def __init__(
+        self, X: Any, leaf_size: int = 40, metric: Any = "minkowski", sample_weight: _NoWeights = None, **kwargs: Any
+    ) -> None:
+        check_value("leaf_size", leaf_size, PositiveCount)
+        check_value("sample_weight", sample_weight, _NoWeights)
+        numbers = read_matrix(X)
+        self._column_names = None if numbers.names is None else [str(name) for name in numbers.names]
+        self._points = Points.indexed(
+            numbers,
+            metric=metric,
+            p=2,
+            options=kwargs,
+            algorithm=self._algorithm,
+            leaf_size=leaf_size,
+            k=1,
+            n_jobs=None,
+        )
+
+    @property
+    def data(self) -> Any:
+        return self._points.values
+
+    def query(
+        self,
+        X: Any,
+        k: int = 1,
+        return_distance: bool = True,
+        dualtree: bool = False,
+        breadth_first: bool = False,
+        sort_results: bool = True,
+    ) -> Any:
+        """(distances, rows) of each query's k nearest points. The last three options change nothing here."""
+        if type(k) is not int or k < 1:
+            check_value("k", k, PositiveCount)
+        if k > self.data.shape[0]:
+            raise ValueError(f"k must be at most the number of points, {self.data.shape[0]}. Got {k}.")
+        found = self._points.searcher.nearest(self._read_queries(X), k, None)
+        return found if return_distance else found[1]
+
+    def query_radius(
+        self, X: Any, r: Any, return_distance: bool = False, count_only: bool = False, sort_results: bool = False
+    ) -> Any:
+        """An array of rows for each query, of the points within r; with `return_distance`, (rows, distances).
+
+        `r` is one radius, or one for each query. Results are ordered with or without `sort_results`.
+        """
+        if count_only and return_distance:
+            raise ValueError("count_only and return_distance cannot both be true.")
+        if count_only:
+            return self._points.searcher.count_within(self._read_queries(X), r, None)
+        distances, rows, starts = self._points.searcher.within(self._read_queries(X), r, None)
+        return (ragged(rows, starts), ragged(distances, starts)) if return_distance else ragged(rows, starts)
+
+    def two_point_correlation(self, X: Any, r: Any, dualtree: bool = False) -> np.ndarray:
+        """For each radius in r, the number of pairs of a query and a point that are within it."""
+        return np.array([self.query_radius(X, radius, count_only=True).sum() for radius in np.atleast_1d(r)])
+
+    def _read_queries(self, X: Any) -> Numbers:
+        queries = read_matrix(X)
+        if queries.values.shape[1] != self.data.shape[1]:
+            raise ValueError(
+                f"X has {queries.values.shape[1]} columns, and the tree's points have {self.data.shape[1]}."
+            )
+        check_same_names(self._column_names, queries.names, "X must have the columns that the tree was built on.")
+        return queries
+
+    def __getstate__(self) -> dict[str, Any]:
+        return state.save(self.__dict__)
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        self.__dict__.update(state.restore(saved))
+
+
+class KDTree(_Tree):
+    __doc__ = f"""Points in nested boxes, for quick searches in few dimensions.{_USAGE}"""
+    __module__ = "fastml.neighbors"
+    _algorithm = "kd_tree"
+
+
+class BallTree(_Tree):
+    __doc__ = f"""Points in nested balls.{_USAGE}"""
+    __module__ = "fastml.neighbors"
+    _algorithm = "ball_tree"

@@ -1,0 +1,5 @@
+"""Scaling columns."""
+
+from fastml.preprocessing._scalers import MinMaxScaler, StandardScaler
+
+__all__ = ["MinMaxScaler", "StandardScaler"]
