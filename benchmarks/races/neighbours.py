@@ -27,7 +27,6 @@ ESTIMATORS = {
 TREES = ESTIMATORS | {
     "quitefastmst": function("quitefastmst", lambda module, X, queries: module.knn_euclid(X, K, queries)[1]),
     "pykdtree": function("pykdtree.kdtree", lambda module, X, queries: module.KDTree(X).query(queries, K)[1]),
-    "napf": function("napf", lambda module, X, queries: module.KDT(X, nthread=-1).knn_search(queries, K)[1]),
 }
 BRUTE = ESTIMATORS | {"faiss": function("faiss", _with_faiss)}
 MATRICES = {

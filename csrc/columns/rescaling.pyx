@@ -2,16 +2,18 @@
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY
+from cython cimport floating
+from libc.math cimport INFINITY, fabs
 
 from fastml._native.columns.slabs cimport Slabs, count_cells, first_cell, load_cells, load_last_cells, repeat, slabs_of
 from fastml._native.common.arrays cimport allocate
+from fastml._native.common.rows cimport Place
 from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, load_doubles
 from fastml._native.common.team cimport Task, Team
 
 
 def rescale(cnp.ndarray matrix, const double[:, ::1] steps, double low, double high, cnp.ndarray out, Team team):
-    """`steps` has a row for each of the four terms, and `out` is laid out as the matrix is. Returns False on infinity."""
+    """`steps` has a row for each of the four terms, and `out` has the matrix's layout. Returns False on infinity."""
     cdef Rescaling work = Rescaling.__new__(Rescaling)
     cdef list memory = []
     work.slabs, work.steps, work.low, work.high = slabs_of(matrix), steps, low, high
@@ -20,6 +22,17 @@ def rescale(cnp.ndarray matrix, const double[:, ::1] steps, double low, double h
     with nogil:
         team.run(<Task>Rescaling.rescale_slab, work, work.slabs.n_blocks * (work.slabs.n_columns // work.slabs.width))
     return not work.met_infinity
+
+
+def rescale_entries(const floating[::1] values, const Place[::1] columns, const double[::1] factors, floating[::1] out):
+    """Multiply a sparse matrix's entries by their columns' factors. Returns False on infinity."""
+    cdef Py_ssize_t entry
+    cdef bint met_infinity = False
+    with nogil:
+        for entry in range(values.shape[0]):
+            met_infinity |= fabs(values[entry]) == INFINITY
+            out[entry] = <floating>(values[entry] * factors[columns[entry]])
+    return not met_infinity
 
 
 @cython.final

@@ -4,20 +4,16 @@ cimport cython
 cimport numpy as cnp
 from cython cimport floating
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, int64_t
 
 from fastml._native.columns.slabs cimport (
     Slabs, cell, count_cells, first_cell, load_cells, load_last_cells, repeat, slabs_of
 )
 from fastml._native.common.arrays cimport allocate
+from fastml._native.common.rows cimport Place
 from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, load_doubles
 from fastml._native.common.team cimport Task, Team
 
 import numpy as np
-
-ctypedef fused Place:
-    int32_t
-    int64_t
 
 
 def block_sums(matrix, const double[::1] weights, Team team):
@@ -136,23 +132,24 @@ cdef inline Doubles next_cells(const char* cells, Py_ssize_t i, Py_ssize_t count
 
 def sparse_sums(
     const floating[::1] values, const Place[::1] columns, const Place[::1] starts, const double[::1] weights,
-    const double[::1] origins
+    Py_ssize_t n_columns
 ):
-    """Over the stored entries of a CSR matrix, by column: the weight of the gaps, then block_sums's three sums."""
-    results = np.zeros((origins.shape[0], 4))
-    cdef double[:, ::1] sums = results
-    cdef Py_ssize_t row, entry, column
-    cdef double gap, weight
+    """By column, over the stored entries of a CSR matrix: the results of block_sums, and the weight of the gaps."""
+    results = np.zeros((n_columns, 5))
+    cdef double[:, ::1] by_column = results
+    cdef double* sums
+    cdef Py_ssize_t row, entry
+    cdef double value, gap, weight
     with nogil:
         for row in range(starts.shape[0] - 1):
             weight = 1 if weights is None else weights[row]
             for entry in range(starts[row], starts[row + 1]):
-                column = columns[entry]
-                gap = values[entry] - origins[column]
-                if values[entry] != values[entry]:
-                    sums[column, 0] += weight
-                else:
-                    sums[column, 1] += weight
-                    sums[column, 2] += weight * gap
-                    sums[column, 3] += weight * gap * gap
+                value, sums = values[entry], &by_column[columns[entry], 0]
+                if value != value:
+                    sums[4] += weight
+                    continue
+                if sums[1] == 0:
+                    sums[0] = value
+                gap = value - sums[0]
+                sums[1], sums[2], sums[3] = sums[1] + weight, sums[2] + weight * gap, sums[3] + weight * gap * gap
     return results.T

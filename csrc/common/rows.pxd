@@ -4,6 +4,11 @@ cimport numpy as cnp
 from cython cimport floating
 from libc.stdint cimport int32_t, int64_t
 
+# The index type of a SciPy sparse matrix.
+ctypedef fused Place:
+    int32_t
+    int64_t
+
 
 cdef struct Rows:
     const char* values

@@ -1,17 +1,22 @@
 # The neighbours of one query found so far, in the order (distance, row).
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t, uint32_t
 from libcpp.algorithm cimport nth_element
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
-from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, load_doubles, trailing_zeros
+from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, trailing_zeros
+from fastml._native.common.team cimport blocks
 from fastml._native.distances.metric cimport (
-    BLOCK_VECS, Block, Metric, at_most, distance_of, first_bits, gauge_limit, measure_block
+    BLOCK_VECS, EUCLIDEAN, Block, Metric, at_most, distance_of, first_bits, gauge_limit, measure_block
 )
 
 ctypedef pair[double, int32_t] Neighbour
+
+cdef enum:
+    SHORT_VECS = 2 + 8 // (DOUBLE_LANES + 1)
+    SHORT_LIST = SHORT_VECS * DOUBLE_LANES
 
 cdef enum Keeping:
     LISTED   # the k nearest, always in order: for small k
@@ -25,8 +30,8 @@ cdef struct Best:
     Py_ssize_t count
     double bound        # no farther point can enter
     int32_t skipped     # the query's own row, or -1
-    double* distances   # the list, padded to whole vectors
-    double* rows        # as doubles, to move under the same masks
+    Doubles* distances  # the list, padded to whole vectors and to at least SHORT_LIST
+    Doubles* rows       # as doubles, to move under the same masks
     vector[Neighbour]* pool
 
 
@@ -34,7 +39,8 @@ cdef inline int offer(Best* best, double distance, int32_t row) except -1 nogil:
     if row == best.skipped:
         return 0
     if best.keeping == LISTED:
-        insert(best, distance, row)
+        insert(best.distances, best.rows, blocks(best.k, DOUBLE_LANES), distance, row)
+        best.bound = (<double*>best.distances)[best.k - 1]
     elif distance <= best.bound:
         if best.keeping == POOLED:
             return add_to_pool(best, distance, row)
@@ -42,20 +48,18 @@ cdef inline int offer(Best* best, double distance, int32_t row) except -1 nogil:
     return 0
 
 
-cdef inline void insert(Best* best, double distance, double row) noexcept nogil:
+cdef inline void insert(
+    Doubles* distances, Doubles* rows, Py_ssize_t n_vectors, double distance, double row
+) noexcept nogil:
     """Without branches: each entry that comes after the new one takes the later of that and its own predecessor."""
-    cdef Doubles distances, rows, prior_distances, prior_rows
-    cdef Doubles last_distances = doubles(-INFINITY), last_rows = last_distances, new = doubles(row)
-    cdef Py_ssize_t i = 0, k = best.k
-    while i < k:
-        distances, rows = load_doubles(best.distances + i), load_doubles(best.rows + i)
-        prior_distances, prior_rows = distances.after(last_distances), rows.after(last_rows)
-        distances.min(prior_distances.max(doubles(distance))).store(best.distances + i)
-        where_later(
-            distances, rows, distance, row, where_later(prior_distances, prior_rows, distance, row, prior_rows, new), rows
-        ).store(best.rows + i)
-        last_distances, last_rows, i = distances, rows, i + DOUBLE_LANES
-    best.bound = best.distances[k - 1]
+    cdef Doubles prior_distances, prior_rows, last_distances = doubles(-INFINITY), last_rows = last_distances
+    cdef Py_ssize_t v
+    for v in range(n_vectors):
+        prior_distances, prior_rows = distances[v].after(last_distances), rows[v].after(last_rows)
+        last_distances, last_rows = distances[v], rows[v]
+        prior_rows = where_later(prior_distances, prior_rows, distance, row, prior_rows, doubles(row))
+        rows[v] = where_later(last_distances, last_rows, distance, row, prior_rows, last_rows)
+        distances[v] = last_distances.min(prior_distances.max(doubles(distance)))
 
 
 cdef inline Doubles where_later(
@@ -87,8 +91,28 @@ cdef inline int offer_block(
     cdef double gauge
     measure_block(metric, query, block, gauges)
     cdef uint32_t near = at_most(gauges, gauge_limit(metric, best.bound)) & first_bits(count)
+    if near and metric.kind == EUCLIDEAN and best.keeping == LISTED and best.k <= SHORT_LIST:
+        insert_in_registers(best, <const double*>gauges, rows, near)
+        return 0
     while near:
         i, near = trailing_zeros(near), near & (near - 1)
         gauge = (<const double*>gauges)[i]
         offer(best, distance_of(metric, gauge, query, block.values + i, block.stride), rows[i])
     return 0
+
+
+cdef inline void insert_in_registers(
+    Best* best, const double* squares, const int32_t* rows, uint32_t chosen
+) noexcept nogil:
+    """The commonest case. Each insertion waits for the last, and much less so if the list stays out of memory."""
+    cdef Doubles[SHORT_VECS] listed_distances, listed_rows
+    cdef Py_ssize_t i
+    for i in range(SHORT_VECS):
+        listed_distances[i], listed_rows[i] = best.distances[i], best.rows[i]
+    while chosen:
+        i, chosen = trailing_zeros(chosen), chosen & (chosen - 1)
+        if rows[i] != best.skipped:
+            insert(listed_distances, listed_rows, SHORT_VECS, sqrt(squares[i]), rows[i])
+    for i in range(SHORT_VECS):
+        best.distances[i], best.rows[i] = listed_distances[i], listed_rows[i]
+    best.bound = (<double*>best.distances)[best.k - 1]

@@ -8,10 +8,10 @@ from libcpp.algorithm cimport sort
 from libcpp.vector cimport vector
 
 from fastml._native.common.arrays cimport allocate
-from fastml._native.common.simd cimport DOUBLE_LANES
+from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, prefetch
 from fastml._native.common.sort cimport index_of, key_of, keyed, sort_keyed
 from fastml._native.common.team cimport Team, blocks
-from fastml._native.distances.best cimport COUNTED, LISTED, POOLED, Best, Keeping, Neighbour, trim_pool
+from fastml._native.distances.best cimport COUNTED, LISTED, POOLED, SHORT_VECS, Best, Keeping, Neighbour, trim_pool
 
 import numpy as np
 
@@ -92,27 +92,36 @@ cdef class Search:
         return self.sizes
 
     cpdef answer(self, Py_ssize_t first):
-        cdef Py_ssize_t i, count = min(self.batch_size, self.count - first)
-        cdef Py_ssize_t length = blocks(self.k, DOUBLE_LANES) * DOUBLE_LANES if self.keeping == LISTED else 0
+        cdef Py_ssize_t i, query, count = min(self.batch_size, self.count - first)
+        cdef Py_ssize_t length = max(blocks(self.k, DOUBLE_LANES), SHORT_VECS) if self.keeping == LISTED else 0
         cdef list memory = []
-        cdef double* lists = <double*>allocate(memory, count * (2 * length * 8 + sizeof(Best) + 4))
+        cdef Doubles* lists = <Doubles*>allocate(memory, count * (2 * length * sizeof(Doubles) + sizeof(Best) + 4))
         cdef Best* found = <Best*>(lists + count * 2 * length)
         cdef int32_t* queries = <int32_t*>(found + count)
         cdef vector[vector[Neighbour]] pools
-        pools.resize(count)
-        for i in range(count * 2 * length):
-            lists[i] = INFINITY
-        for i in range(count):
-            queries[i] = first + i if self.order is None else self.order[first + i]
-            found[i] = Best(
-                self.keeping, self.k, 0, INFINITY if self.k else self.radii[queries[i]],
-                -1 if self.own_rows is None else self.own_rows[queries[i]],
-                lists + 2 * i * length, lists + (2 * i + 1) * length, &pools[i],
-            )
+        with nogil:
+            pools.resize(count)
+            for i in range(count * 2 * length):
+                lists[i] = doubles(INFINITY)
+            for i in range(count):
+                queries[i] = query = first + i if self.order is None else self.order[first + i]
+                found[i] = Best(
+                    self.keeping, self.k, 0, INFINITY if self.k else self.radii[query],
+                    -1 if self.own_rows is None else self.own_rows[query],
+                    lists + 2 * i * length, lists + (2 * i + 1) * length, &pools[i],
+                )
         self.index.search(self.queries, Batch(count, queries, found), self.team)
         with nogil:
             for i in range(count):
+                if self.k:
+                    self.prefetch_results(queries[min(i + 8, count - 1)])
                 self.record(queries[i], &found[i])
+
+    cdef inline void prefetch_results(self, Py_ssize_t query) noexcept nogil:
+        cdef Py_ssize_t end
+        for end in range(2):
+            prefetch(<double*>cnp.PyArray_DATA(self.distances) + query * self.k + end * (self.k - 1))
+            prefetch(<int64_t*>cnp.PyArray_DATA(self.rows) + query * self.k + end * (self.k - 1))
 
     cdef int record(self, Py_ssize_t query, Best* best) except -1 nogil:
         cdef Py_ssize_t i, k = self.k
@@ -128,7 +137,7 @@ cdef class Search:
             trim_pool(best)
             return write_in_order(best.pool[0], distances, rows)
         for i in range(k):
-            distances[i], rows[i] = best.distances[i], <int64_t>best.rows[i]
+            distances[i], rows[i] = (<double*>best.distances)[i], <int64_t>(<double*>best.rows)[i]
         return 0
 
     def write_pools(self, Py_ssize_t first):

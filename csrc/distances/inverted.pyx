@@ -30,7 +30,8 @@ cdef class Inverted(Index):
     cdef double* own  # each point's gauge from the origin
 
     def __init__(self, points, by_column, str metric, double p):
-        self.points, self.by_column, self.memory = sparse_rows_of(points), sparse_rows_of(by_column), [points, by_column]
+        self.points, self.by_column = sparse_rows_of(points), sparse_rows_of(by_column)
+        self.memory = [points, by_column]
         self.count, self.metric = self.points.count, metric_of(metric, p, self.points.width)
         self.steps_per_query, self.batch_size = self.count, max(1, min(256, (1 << 22) // self.count))
         self.padded = blocks(self.count, BLOCK) * BLOCK

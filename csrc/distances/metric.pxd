@@ -39,7 +39,8 @@ cdef struct Block:
 
 
 cdef inline Metric metric_of(str name, double p, Py_ssize_t width) except *:
-    cdef int kind = ("euclidean", "sqeuclidean", "cosine", "haversine", "manhattan", "chebyshev", "minkowski").index(name)
+    names = "euclidean", "sqeuclidean", "cosine", "haversine", "manhattan", "chebyshev", "minkowski"
+    cdef int kind = names.index(name)
     return Metric(<Kind>kind, p, <int>p if p < 1024 and p == <int>p else 0, width, 1 + 1e-15 * (width + 8) * max(p, 1))
 
 

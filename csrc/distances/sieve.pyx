@@ -4,15 +4,16 @@ The score of a point b for a query a is a.b - |b|^2 / 2 on the grid, which is la
 """
 
 cimport cython
-from libc.math cimport sqrt
+from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
+from libcpp.vector cimport vector
 
 from fastml._native.common.arrays cimport allocate
 from fastml._native.common.rows cimport Rows, copy_row, row_address, rows_of
 from fastml._native.common.simd cimport VECTOR_BYTES, Vec, Words, prefetch, trailing_zeros
 from fastml._native.common.team cimport Task, Team, blocks
-from fastml._native.distances.best cimport Best, offer_block
+from fastml._native.distances.best cimport POOLED, Best, Neighbour, offer, offer_block
 from fastml._native.distances.grid cimport GRID_RADIUS, Grid, Placed, place, sum_of_squares
 from fastml._native.distances.index cimport Batch, Index
 from fastml._native.distances.metric cimport BLOCK, COSINE, Block, gauge_limit, metric_of
@@ -89,19 +90,54 @@ cdef class Sieve(Index):
         return placed
 
     cdef int search(self, queries, Batch batch, Team team) except -1:
-        cdef Sifting sifting = Sifting(self, queries, batch.count, batch.found[0].k)
-        cdef Py_ssize_t group, i, chunk, step = panels_per_chunk(self.grid.words)
+        if queries.shape[0] == 1 and team.size > 1 and batch.found.k:
+            return self.search_in_parts(queries, batch.found, team)
+        return self.search_panels(queries, batch, 0, self.n_panels, team)
+
+    cdef int search_in_parts(self, query, Best* best, Team team) except -1:
+        """The threads share a lone query's panels."""
+        parts = [Part(self, query, best.k, index, team) for index in range(team.size)]
+        team.map(Part.search, parts)
+        cdef Part part
+        for part in parts:
+            for neighbour in part.pool:
+                offer(best, neighbour.first, neighbour.second)
+        return 0
+
+    cdef int search_panels(self, queries, Batch batch, Py_ssize_t first, Py_ssize_t end, Team team) except -1:
+        cdef Sifting sifting = Sifting(self, queries, batch.count, batch.found.k)
+        cdef Py_ssize_t group, i, last
         with nogil:
             for i in range(batch.count):
                 sifting.begin(i, batch.queries[i], &batch.found[i])
-            for chunk in range(blocks(self.n_panels, step)):
+            while first < end:
                 team.check()
+                last = min(first + panels_per_chunk(self.grid.words), end)
                 for group in range(blocks(batch.count, TILE_ROWS)):
-                    sifting.sift(group * TILE_ROWS, chunk * step, min((chunk + 1) * step, self.n_panels))
+                    sifting.sift(group * TILE_ROWS, first, last)
+                first = last
             for i in range(batch.count):
                 sifting.drop_beaten(i)
                 sifting.measure_survivors(i)
         return 0
+
+
+@cython.final
+cdef class Part:
+    cdef Sieve sieve
+    cdef object query
+    cdef Team team
+    cdef Py_ssize_t k, first, end
+    cdef vector[Neighbour] pool
+
+    def __init__(self, Sieve sieve, query, Py_ssize_t k, Py_ssize_t index, Team team):
+        self.sieve, self.query, self.k, self.team = sieve, query, k, team
+        self.first, self.end = index * sieve.n_panels // team.size, (index + 1) * sieve.n_panels // team.size
+
+    def search(self):
+        cdef Best best = Best(POOLED, self.k, 0, INFINITY, -1, NULL, NULL, &self.pool)
+        cdef int32_t row = 0
+        self.sieve.search_panels(self.query, Batch(1, &row, &best), self.first, self.end, self.team)
 
 
 @cython.final
@@ -150,6 +186,7 @@ cdef class Sifting:
 
     cdef int sift(self, Py_ssize_t first, Py_ssize_t first_panel, Py_ssize_t last_panel) except -1 nogil:
         cdef Py_ssize_t panel, row, v, words = self.sieve.grid.words
+        cdef const int32_t* rows = self.words + first * words
         cdef const int32_t* floors = self.floors + first
         cdef Words[TILE_ROWS * TILE_VECS] scores
         cdef Words highest
@@ -159,7 +196,7 @@ cdef class Sifting:
             for row in range(TILE_ROWS):
                 for v in range(TILE_VECS):
                     scores[row * TILE_VECS + v] = Vec[int32_t].load(self.sieve.offsets + panel * PANEL + v * LANES)
-            add_tile[int32_t](PRODUCT, self.words + first * words, self.sieve.panels + panel * PANEL * words, words, scores)
+            add_tile[int32_t](PRODUCT, rows, self.sieve.panels + panel * PANEL * words, words, scores)
             hit_rows = 0
             for row in range(TILE_ROWS):
                 highest = scores[row * TILE_VECS]
@@ -177,12 +214,13 @@ cdef class Sifting:
     ) except -1 nogil:
         cdef Py_ssize_t i, row, v
         cdef uint64_t passed
+        cdef int32_t floor
         cdef const int32_t* scores
         while hit_rows:
             row, hit_rows = trailing_zeros(hit_rows), hit_rows & (hit_rows - 1)
-            scores, passed = tile + row * PANEL, 0
+            scores, floor, passed = tile + row * PANEL, self.floors[first + row], 0
             for v in range(TILE_VECS):
-                passed |= <uint64_t>(Vec[int32_t].load(scores + v * LANES) > self.floors[first + row]).bits() << v * LANES
+                passed |= <uint64_t>(Vec[int32_t].load(scores + v * LANES) > floor).bits() << v * LANES
             while passed:
                 i, passed = trailing_zeros(passed), passed & (passed - 1)
                 self.keep(first + row, scores[i], first_point + i)

@@ -12,7 +12,7 @@ from libcpp.vector cimport vector
 
 from fastml._native.common.arrays cimport allocate
 from fastml._native.common.rows cimport Rows, copy_row, row_address, rows_of
-from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, load_doubles, prefetch
+from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, load_doubles, prefetch, rounded
 from fastml._native.common.team cimport Team, blocks
 from fastml._native.distances.best cimport POOLED, Best, Neighbour, offer, offer_block
 from fastml._native.distances.box cimport gauge_between
@@ -131,7 +131,7 @@ cdef class Tree(Index):
         cdef Postponed[2 * DEEPEST + 1] stack
         cdef Py_ssize_t index, depth = 1, measured = 0
         cdef const Node* nodes = self.nodes
-        cdef double gap, limit = gauge_limit(&self.metric, best.bound)
+        cdef double gap, side, limit = gauge_limit(&self.metric, best.bound)
         stack[0] = Postponed(0, 0)
         while depth:
             depth -= 1
@@ -140,8 +140,12 @@ cdef class Tree(Index):
                 continue
             while nodes[index].column >= 0:
                 gap = query[nodes[index].column] - nodes[index].cut
-                stack[depth] = Postponed(nodes[index].left + (gap < 0), add_term(&self.metric, 0, gap))
-                index, depth = nodes[index].left + (gap >= 0), depth + 1
+                index, side = nodes[index].left, add_term(&self.metric, 0, gap)
+                if gap < 0:  # a branch, because neighbouring queries mostly take the same turns
+                    stack[depth] = Postponed(index + 1, rounded(side))
+                else:
+                    stack[depth], index = Postponed(index, side), index + 1
+                depth += 1
             if limit == INFINITY or self.metric.width < 4 or self.least_gauge(query, index) <= limit:
                 measured += self.offer_leaf(query, &nodes[index], best)
                 limit = gauge_limit(&self.metric, best.bound)
@@ -215,7 +219,7 @@ cdef class Branch:
 
 cdef inline void find_range(const double* values, Py_ssize_t count, double* low, double* high) noexcept nogil:
     cdef Py_ssize_t i
-    cdef Doubles lows, highs
+    cdef Doubles some, lows, highs
     if count < DOUBLE_LANES:
         low[0] = high[0] = values[0]
         for i in range(count):
@@ -223,5 +227,6 @@ cdef inline void find_range(const double* values, Py_ssize_t count, double* low,
         return
     lows = highs = load_doubles(values + count - DOUBLE_LANES)
     for i in range(count // DOUBLE_LANES):
-        lows, highs = lows.min(load_doubles(values + i * DOUBLE_LANES)), highs.max(load_doubles(values + i * DOUBLE_LANES))
+        some = load_doubles(values + i * DOUBLE_LANES)
+        lows, highs = lows.min(some), highs.max(some)
     low[0], high[0] = lows.smallest(), highs.largest()

@@ -44,11 +44,8 @@ class Moments(NamedTuple):
 
 def _sparse_parts(matrix: Any, weights: np.ndarray | None) -> np.ndarray:
     """Two parts for each column: its stored entries, and its implicit zeros."""
-    arrays = [np.ascontiguousarray(array) for array in (matrix.data, matrix.indices, matrix.indptr)]
-    parts = np.zeros((4, 2, matrix.shape[1]))
-    _, stored, sums, _ = sparse_sums(*arrays, weights, parts[0, 0])
-    np.divide(sums, stored, parts[0, 0], where=stored > 0)
-    gaps, parts[1, 0], parts[2, 0], parts[3, 0] = sparse_sums(*arrays, weights, parts[0, 0])
+    values, columns, starts = map(np.ascontiguousarray, (matrix.data, matrix.indices, matrix.indptr))
+    parts, sums = np.zeros((4, 2, matrix.shape[1])), sparse_sums(values, columns, starts, weights, matrix.shape[1])
     total = matrix.shape[0] if weights is None else np.cumsum(weights)[-1]  # summed in the same order as the entries
-    parts[1, 1] = np.maximum(total - stored - gaps, 0)
+    parts[:, 0], parts[1, 1] = sums[:4], np.maximum(total - sums[1] - sums[4], 0)
     return parts

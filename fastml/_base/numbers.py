@@ -23,6 +23,7 @@ class Numbers(NamedTuple):
     names: list[Any] | None = None
     title: str = "X"
     was_spmatrix: bool = False
+    was_converted: bool = False  # from integers, so that `values` is a finite copy
 
     def like_input(self, result: Any) -> Any:
         """SciPy's sparse matrices and arrays give `*` different meanings, so a result keeps its input's kind."""
@@ -80,15 +81,16 @@ def read_matrix(X: Any, title: str = "X") -> Numbers:
         return Numbers(X, None, title)
     table = read_table(X)
     data = table.data
+    was_converted = not isinstance(data, list) and data.dtype not in _FLOATS
     if isinstance(data, list):
         columns = [_numbers_in(column, label_column(table.names, index), title) for index, column in enumerate(data)]
         is_single = np.result_type(*{column.dtype for column in columns}) == np.float32
         data = np.array(columns, np.float32 if is_single else np.float64).T
-    elif data.dtype not in _FLOATS:
+    elif was_converted:
         data = data.astype(np.float64)
     if isinstance(data, np.ndarray) and not data.flags.forc:
         data = np.array(data)
-    return Numbers(data, table.names, title, isinstance(X, sparse.spmatrix))
+    return Numbers(data, table.names, title, isinstance(X, sparse.spmatrix), was_converted)
 
 
 def read_matrix_for(model: Any, X: Any, *, needs_names: bool = True) -> Numbers:

@@ -20,6 +20,7 @@ Algorithm = Literal["auto", "brute", "kd_tree", "ball_tree"]
 _ALWAYS_TREE_COLUMNS = 3
 _PROBES, _TRIAL_POINTS, _TRIAL_CELLS = 24, 2048, 1 << 17
 _BLOCK = 32
+_MOST_SCANNED = 128  # among so few points, the sieve would save less than it costs
 _GRID_SAMPLE_CELLS = 1 << 18
 
 
@@ -32,9 +33,13 @@ def build_index(points: Any, metric: Metric, algorithm: Algorithm, leaf_size: in
         return BallTree(points, metric.name, metric.p, leaf_size, team)
     if algorithm in ("kd_tree", "ball_tree") or (algorithm == "auto" and points.shape[1] <= _ALWAYS_TREE_COLUMNS):
         return Tree(points, metric.name, metric.p, leaf_size, team)
-    if algorithm == "auto" and (tree := _tree_if_quicker(points, metric, leaf_size, k, team)):
+    if (
+        algorithm == "auto"
+        and len(points) > _MOST_SCANNED
+        and (tree := _tree_if_quicker(points, metric, leaf_size, k, team))
+    ):
         return tree
-    if metric.has_squares:
+    if metric.has_squares and len(points) > _MOST_SCANNED:
         return Sieve(points, metric.name, *_grid_for(points), team)
     return Scan(points, metric.name, metric.p, team)
 
@@ -47,7 +52,7 @@ def _tree_if_quicker(points: np.ndarray, metric: Metric, leaf_size: int, k: int,
     """Count the work of a few real searches: first in a small tree, so that hopeless data costs little."""
     n_points, width = points.shape
     # The cost of one point to brute force, against its cost in a leaf that a tree visits.
-    break_even = (width + 4) / (24 * (width + 8)) if metric.has_squares else 0.4
+    break_even = (width + 4) / (24 * (width + 8)) if metric.has_squares else 0.13
     trial_size = max(_TRIAL_POINTS // 4, min(_TRIAL_POINTS, _TRIAL_CELLS // width))
     if width > 12 and n_points > 4 * trial_size:
         sample = _spread(points, trial_size)
@@ -55,7 +60,11 @@ def _tree_if_quicker(points: np.ndarray, metric: Metric, leaf_size: int, k: int,
         if share > 0.8 or share * (trial_size / n_points) ** 0.5 > break_even:
             return None
     tree = Tree(points, metric.name, metric.p, leaf_size, team)
-    return tree if _share_measured(tree, points, k) < break_even + 12 * k / n_points else None
+    return (
+        tree
+        if _share_measured(tree, points, k) < break_even + (100 if metric.has_squares else 10) * k / n_points
+        else None
+    )
 
 
 def _share_measured(tree: Tree, points: np.ndarray, k: int) -> float:

@@ -114,9 +114,7 @@ def resolve_metric(metric: Any, p: float | None = None, options: dict[str, Any] 
 
 def _check_radians(numbers: Numbers) -> None:
     if numbers.values.shape[1] != 2:
-        raise ValueError(
-            f"Haversine distance needs 2 columns, latitude and longitude. {numbers.title} has {numbers.values.shape[1]}."
-        )
+        raise ValueError(f"Haversine distance needs 2 columns, latitude and longitude. Got {numbers.values.shape[1]}.")
     for index, (name, limit) in enumerate([("latitude", math.pi / 2), ("longitude", 2 * math.pi)]):
         if (largest := abs(numbers.values[:, [index]]).max()) > limit * _ROUNDING:
             raise ValueError(

@@ -53,7 +53,10 @@ class Searcher:
             if isinstance(block, CompressedRows) and not self.metric.is_native:
                 _check_enough_stored(block, k, own_rows)
             found.append(self.index.nearest(block, k, self._team(block, n_jobs), own_rows))
-        return found[0] if len(found) == 1 else tuple(map(np.concatenate, zip(*found, strict=True)))
+        if len(found) == 1:
+            return found[0]
+        distances, rows = zip(*found, strict=True)
+        return np.concatenate(distances), np.concatenate(rows)
 
     def within(self, queries: Numbers | None, radius: Any, n_jobs: int | None) -> tuple[np.ndarray, ...]:
         """(distances, rows, starts), as in a CSR matrix. `radius` may have a value for each query."""
@@ -74,7 +77,7 @@ class Searcher:
         ]
 
     def _team(self, block: Any, n_jobs: int | None) -> Team:
-        return team_for(n_jobs, (block.shape[0] - 1) * self.index.steps_per_query / 4)
+        return team_for(n_jobs, block.shape[0] * self.index.steps_per_query / 4)
 
     def _blocks(self, queries: Numbers | None, n_jobs: int | None) -> Iterator[tuple[Any, np.ndarray | None, int]]:
         """The queries as the index takes them, their own rows, and the number of the first."""

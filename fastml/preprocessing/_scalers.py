@@ -16,7 +16,7 @@ from fastml._base.numbers import Numbers, read_matrix, read_matrix_for
 from fastml._base.parameters import Finite, InvalidParameterError, check_value
 from fastml._base.targets import read_weights
 from fastml._base.threads import team_for
-from fastml._native.columns.rescaling import rescale
+from fastml._native.columns.rescaling import rescale, rescale_entries
 from fastml._native.columns.summaries import block_ranges
 
 _UNCLIPPED = (-math.inf, math.inf)
@@ -42,9 +42,9 @@ class _Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
         """(x - steps[0]) / steps[1] * steps[2] + steps[3]."""
         values, by_column = numbers.values, np.empty((4, numbers.values.shape[1]))
         by_column[0], by_column[1], by_column[2], by_column[3] = steps
-        in_place = in_place and values.flags.writeable and not np.isinf(values).any()
+        in_place = numbers.was_converted or (in_place and values.flags.writeable and not np.isinf(values).any())
         out = values if in_place else np.empty_like(values)
-        if not rescale(values, by_column, *clip, out, team_for(None, values.size / 8)):
+        if not rescale(values, by_column, clip[0], clip[1], out, team_for(None, values.size / 8)):
             numbers.refuse_non_finite(allow_gaps=True)
         return out
 
@@ -117,12 +117,12 @@ class StandardScaler(_Scaler):
             return self._rescale(numbers, steps, not (self.copy if copy is None else copy))
         self._check_stays_sparse(numbers)
         matrix = numbers.values
-        if np.isinf(matrix.data).any():
+        factors = np.ones(matrix.shape[1]) * steps[2] / steps[1]
+        indices, data = matrix.indices.copy(), np.empty(matrix.data.shape, matrix.dtype)
+        columns = indices if matrix.format == "csr" else np.arange(matrix.shape[1]).repeat(np.diff(matrix.indptr))
+        if not rescale_entries(np.ascontiguousarray(matrix.data), columns, factors, data):
             numbers.refuse_non_finite(allow_gaps=True)
-        factors = np.broadcast_to(np.divide(steps[2], steps[1]), matrix.shape[1]).astype(matrix.dtype)
-        data = factors.take(matrix.indices) if matrix.format == "csr" else factors.repeat(np.diff(matrix.indptr))
-        data *= matrix.data
-        return numbers.like_input(type(matrix)((data, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape))
+        return numbers.like_input(type(matrix)((data, indices, matrix.indptr.copy()), matrix.shape))
 
     def _check_stays_sparse(self, numbers: Numbers) -> None:
         if self.with_mean and sparse.issparse(numbers.values):

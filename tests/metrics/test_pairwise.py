@@ -99,7 +99,7 @@ def test_argmin_takes_the_first_of_the_nearest(axis, metric, rng):
 
 
 def test_a_matrix_that_cannot_fit_is_refused_with_its_size():
-    with pytest.raises(MemoryError, match="8,000.0 GB.*blocks"):
+    with pytest.raises(MemoryError, match=r"8,000\.0 GB.*blocks"):
         pairwise_distances(np.zeros((1_000_000, 1)))
 
 

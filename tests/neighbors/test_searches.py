@@ -19,7 +19,7 @@ BIT_FOR_BIT = ("euclidean", "sqeuclidean", "manhattan", "chebyshev")
 
 problems = st.tuples(
     st.sampled_from(KINDS),
-    st.sampled_from([1, 2, 7, 31, 33, 65, 200, 700]),
+    st.sampled_from([1, 2, 7, 31, 33, 130, 200, 700]),
     st.sampled_from([1, 2, 3, 5, 8, 17, 60, 1000]),
     st.sampled_from(["f4", "f8"]),
     st.integers(0, 99),
@@ -28,7 +28,7 @@ problems = st.tuples(
 
 def make_points(problem, metric):
     kind, n_rows, n_columns, dtype, seed = problem
-    n_rows = min(n_rows, 70_000 // n_columns)
+    n_rows = min(n_rows, 140_000 // n_columns)
     X = sample(np.random.default_rng(seed), kind, n_rows + 13, 2 if metric == "haversine" else n_columns)
     X = (np.sin(X) if metric == "haversine" else X).astype(dtype)
     return X[:n_rows], X[n_rows - 1 :]
@@ -76,6 +76,11 @@ def test_trees_with_many_branches_and_queries_in_many_batches(kind, n_columns, r
     first, *others = [NearestNeighbors(algorithm=algorithm).fit(X).kneighbors(queries, 7) for algorithm in ALGORITHMS]
     assert_array_equal([part[::20] for part in first], expected)
     assert_array_equal(others, [first] * len(others))
+
+
+def test_a_lone_query_that_threads_share(rng):
+    X = sample(rng, "ties", 30_000, 200)
+    assert_array_equal(NearestNeighbors(algorithm="brute").fit(X).kneighbors(X[-1:]), nearest(distances(X[-1:], X), 5))
 
 
 @pytest.mark.parametrize("kind", ["normal", "duplicates", "thin"])
