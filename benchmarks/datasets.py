@@ -1,7 +1,7 @@
 """The races' data: real sets from a folder, or generated stand-ins of the same shape."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.datasets import make_blobs, make_classification, make_regression
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import scale
 
@@ -108,6 +109,38 @@ def geonames(rows: int | None = None) -> Dataset:
     return Dataset(stand_in, "geonames_cities.npz", rows=rows, convert=lambda X: X.astype(float))
 
 
+def scaled(data: Dataset) -> Dataset:
+    return replace(data, convert=lambda X: scale(X.astype(float)))
+
+
+def _generate_linear() -> tuple[np.ndarray, np.ndarray]:
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1_000_000, 50)) @ (np.eye(50) + 0.3 * random.normal(size=(50, 50)))
+    signal = X @ random.normal(size=50)
+    return X, 3 * signal / signal.std() + random.logistic(size=len(X))
+
+
+def _signs(X: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return X, (y > 0).astype(int)
+
+
+def _generate_messages() -> tuple[np.ndarray, np.ndarray]:
+    random = np.random.default_rng(0)
+    is_spam = random.random(5574) < 0.13
+    words = random.zipf(1.3, (5574, 14)) % 9000 + 40 * is_spam[:, None]
+    return np.array([" ".join(f"w{word}" for word in message) for message in words]), is_spam.astype(int)
+
+
+def _read_messages(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    frame = pd.read_csv(path)
+    return frame["text"].to_numpy(), (frame["label"] == "spam").to_numpy(int)
+
+
+LINEAR, LINEAR_CLASSES = Dataset(_generate_linear), Dataset(lambda: _signs(*_generate_linear()))
+SMS = Dataset(
+    _generate_messages, "sms_spam.csv.gz", _read_messages, convert=TfidfVectorizer(ngram_range=(1, 2)).fit_transform
+)
+LETTER = scaled(Dataset(lambda: _classes(20_000, 16, 26), "letter.npz"))
 GEONAMES = geonames()
 UNIFORM_3D = Dataset(lambda: (np.random.default_rng(0).random((1_250_000, 3)), np.zeros(1_250_000)))
 FLIGHTS = Dataset(

@@ -32,6 +32,12 @@ def fit(model: Any, data: Split) -> None:
     model.fit(data.X, data.y)
 
 
+def drop_ins(path: str, *, intelex: bool = True, **parameters: Any) -> dict[str, Callable[..., Any]]:
+    """The class of this name in fastml, in scikit-learn, and in Intel's extension for it."""
+    libraries = {"fastml": "fastml", "sklearn": "sklearn"} | ({"intelex": "sklearnex"} if intelex else {})
+    return {name: estimator(f"{library}.{path}", **parameters) for name, library in libraries.items()}
+
+
 def predict_training_rows(model: Any, data: Split) -> None:
     model.predict_proba(data.X)
 

@@ -49,6 +49,9 @@ def expected_failures(model):
     if getattr(model, "bootstrap", False) or type(model).__name__ == "AdaBoostRegressor":
         reason = "a random sample of weighted rows equals one of repeated rows only on average"
         return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+    if type(model).__name__ in ("SVC", "SVR"):
+        reason = "the two fits agree only within tol, and gamma='scale' does not depend on the weights"
+        return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
     return {}
 
 

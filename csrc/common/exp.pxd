@@ -1,4 +1,4 @@
-from fastml._native.common.simd cimport Doubles, Floats, power_of_two
+from fastml._native.common.simd cimport Doubles, Floats, exponent_of, power_of_two
 
 
 cdef inline Doubles exp(Doubles x) noexcept nogil:
@@ -31,3 +31,19 @@ cdef inline Floats exp_floats(Floats x) noexcept nogil:
     cdef Floats tail = (r * <float>(1.0 / 5040) + <float>(1.0 / 720)) * r + <float>(1.0 / 120)
     tail = ((tail * r + <float>(1.0 / 24)) * r + <float>(1.0 / 6)) * r + <float>0.5
     return (tail * (r * r) + r + <float>1) * power_of_two(shifted)
+
+
+cdef inline Doubles log(Doubles x) noexcept nogil:
+    """For a positive normal x = 2^k m with m within a factor sqrt(2) of one, ln m = 2 atanh((m - 1) / (m + 1))."""
+    cdef Doubles k = exponent_of(x * 1.4142135623730951)
+    cdef Doubles m = x * power_of_two(-k + 6755399441055744.0)
+    cdef Doubles s = (m - 1.0) / (m + 1.0), s2 = s * s, series = s2 * (1.0 / 21) + 1.0 / 19
+    cdef int term
+    for term in range(17, 0, -2):
+        series = series * s2 + 1.0 / term
+    return k * 0.6931471805599453 + (s + s) * series
+
+
+cdef inline Doubles log1p(Doubles x) noexcept nogil:
+    cdef Doubles total = x + 1.0
+    return log(total) + (x - (total - 1.0)) / total  # puts back what the sum rounded away

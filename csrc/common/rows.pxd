@@ -58,3 +58,14 @@ cdef inline void copy_row(const Rows* rows, Py_ssize_t row, floating* out, Py_ss
 cdef inline double value_at(const Rows* rows, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
     cdef Py_ssize_t place = row * rows.width + column
     return (<const float*>rows.values)[place] if rows.is_single else (<const double*>rows.values)[place]
+
+
+cdef inline double sparse_dot(const SparseRows* rows, Py_ssize_t row, const double* dense) noexcept nogil:
+    """In two chains, since each addition must wait for the last of its own."""
+    cdef Py_ssize_t entry = rows.starts[row], end = rows.starts[row + 1]
+    cdef double even = 0, odd = 0
+    while entry + 2 <= end:
+        even += rows.values[entry] * dense[rows.columns[entry]]
+        odd += rows.values[entry + 1] * dense[rows.columns[entry + 1]]
+        entry += 2
+    return even + odd + (rows.values[entry] * dense[rows.columns[entry]] if entry < end else 0)

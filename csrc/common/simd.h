@@ -75,12 +75,29 @@ template <class T> struct Mask {
 template <class T> struct Vec {
     typedef T Raw __attribute__((vector_size(VECTOR_BYTES)));
     typedef T Unaligned __attribute__((vector_size(VECTOR_BYTES), aligned(1), may_alias));
+    static constexpr auto EVERY_LANE = std::make_index_sequence<VECTOR_BYTES / sizeof(T)>();
     Raw raw;
 
     static constexpr int lanes() { return VECTOR_BYTES / sizeof(T); }
     static Vec all(T value) { return {value - Raw{}}; }
+    static Vec counting() {
+        Vec numbers;
+        for (int lane = 0; lane < lanes(); lane++) numbers.raw[lane] = lane;
+        return numbers;
+    }
     static Vec load(const T* from) { return {*(const Unaligned*)from}; }
     void store(T* to) const { *(Unaligned*)to = raw; }
+    // For the end of an array, where fewer than a vector's worth may be left. The other lanes are zero.
+    static Vec load_some(const T* from, long count) {
+        if (count >= lanes()) return load(from);
+        Vec some = {};
+        for (int lane = 0; lane < count; lane++) some.raw[lane] = from[lane];
+        return some;
+    }
+    void store_some(T* to, long count) const {
+        if (count >= lanes()) return store(to);
+        for (int lane = 0; lane < count; lane++) to[lane] = raw[lane];
+    }
     template <class Other> static Vec convert(const Other* from) {
         typedef Other Source __attribute__((vector_size(sizeof(Other) * lanes()), aligned(1), may_alias));
 #if defined(__AVX512F__)
@@ -127,32 +144,38 @@ template <class T> struct Vec {
     }
 
     // Every lane moved up by one, with the last lane of `before` in front.
-    Vec after(Vec before) const { return after(before, std::make_index_sequence<lanes()>()); }
-    template <size_t... lane> Vec after(Vec before, std::index_sequence<lane...>) const {
+    Vec after(Vec before) const { return before.template from<lanes() - 1>(*this, EVERY_LANE); }
+    // These lanes from `start` on, followed by those of `next`.
+    template <size_t start, size_t... lane> Vec from(Vec next, std::index_sequence<lane...>) const {
 #if defined(__clang__)
-        return {__builtin_shufflevector(before.raw, raw, (lane + lanes() - 1)...)};
+        return {__builtin_shufflevector(raw, next.raw, (start + lane)...)};
 #else
-        return {__builtin_shuffle(before.raw, raw, decltype(raw < raw){(lane + lanes() - 1)...})};
+        return {__builtin_shuffle(raw, next.raw, decltype(raw < raw){(start + lane)...})};
 #endif
     }
 
     T first() const { return raw[0]; }
-    T sum() const {
-        T total = 0;
-        for (int lane = 0; lane < lanes(); lane++) total += raw[lane];
-        return total;
+    T sum() const { return fold([](Vec a, Vec b) { return a + b; }); }
+    T largest() const { return fold([](Vec a, Vec b) { return a.max(b); }); }
+    T smallest() const { return fold([](Vec a, Vec b) { return a.min(b); }); }
+    template <size_t half = lanes() / 2, class Combine> T fold(Combine combine) const {
+        if constexpr (half == 0) return raw[0];
+        else return combine(*this, from<half>(*this, EVERY_LANE)).template fold<half / 2>(combine);
     }
-    T largest() const {
-        T most = raw[0];
-        for (int lane = 1; lane < lanes(); lane++) most = raw[lane] > most ? raw[lane] : most;
-        return most;
-    }
-    T smallest() const { return -(-*this).largest(); }
 };
 
 typedef Vec<double> Doubles;
 typedef Vec<int8_t> Bytes;
 typedef Vec<int32_t> Words;
+
+// Adds every lane to a double of its own.
+inline void add_to_doubles(Doubles values, double* totals) { (Doubles::load(totals) + values).store(totals); }
+inline void add_to_doubles(Vec<float> values, double* totals) {
+    float lanes[2 * DOUBLE_LANES];
+    values.store(lanes);
+    for (int half = 0; half < 2; half++)
+        add_to_doubles(Doubles::convert(lanes + half * DOUBLE_LANES), totals + half * DOUBLE_LANES);
+}
 
 // Each lane of a and b holds two int16. Adds both of their products to the lane of `sums`.
 inline Words add_pair_products(Words sums, Words a, Words b) {
@@ -172,7 +195,12 @@ inline Doubles power_of_two(Doubles shifted) {
     return {(Doubles::Raw)(((Vec<uint64_t>::Raw)shifted.raw + 1023) << 52)};
 }
 
-// The same in float32, given 1.5 * 2^23 + k.
+// The whole number k for which x / 2^k is in [1, 2), for a positive normal x.
+inline Doubles exponent_of(Doubles x) {
+    return {(Doubles::Raw)((Vec<uint64_t>::Raw)x.raw >> 52 | 0x4330000000000000) - (4503599627370496.0 + 1023)};
+}
+
+// 2^k in float32, given 1.5 * 2^23 + k.
 inline Vec<float> power_of_two(Vec<float> shifted) {
     return {(Vec<float>::Raw)(((Vec<uint32_t>::Raw)shifted.raw + 127) << 23)};
 }

@@ -24,7 +24,14 @@ cdef extern from "simd.h" nogil:
         @staticmethod
         Vec[T] convert(const void*)  # from an array of another numeric type
 
+        @staticmethod
+        Vec[T] load_some(const T*, long)
+
+        @staticmethod
+        Vec[T] counting()
+
         void store(T*)
+        void store_some(T*, long)
         void store_converted(void*)
         Vec[T] operator+(Vec[T])
         Vec[T] operator+(T)
@@ -61,7 +68,10 @@ cdef extern from "simd.h" nogil:
 
     double rounded(double)
     double larger(double, double)
+    void add_to_doubles(Vec[double], double*)
+    void add_to_doubles(Vec[float], double*)
     Vec[int32_t] add_pair_products(Vec[int32_t], Vec[int32_t], Vec[int32_t])
+    Vec[double] exponent_of(Vec[double])
     Vec[float] power_of_two(Vec[float])
     Vec[double] power_of_two(Vec[double])
     Mask[int8_t] is_member(Vec[int8_t], const uint8_t*)
@@ -111,3 +121,22 @@ cdef inline Doubles doubles(double value) noexcept nogil:
 
 cdef inline Doubles load_doubles(const double* values) noexcept nogil:
     return Vec[double].load(values)
+
+
+cdef inline Doubles some_doubles(const double* values, Py_ssize_t count) noexcept nogil:
+    return Vec[double].load_some(values, count)
+
+
+cdef inline double dot(const double* a, const double* b, Py_ssize_t count) noexcept nogil:
+    cdef Doubles even = doubles(0), odd = even
+    cdef Py_ssize_t i = 0
+    while i + 2 * DOUBLE_LANES <= count:
+        even = even + load_doubles(a + i) * load_doubles(b + i)
+        odd = odd + load_doubles(a + i + DOUBLE_LANES) * load_doubles(b + i + DOUBLE_LANES)
+        i += 2 * DOUBLE_LANES
+    if i + DOUBLE_LANES <= count:
+        even, i = even + load_doubles(a + i) * load_doubles(b + i), i + DOUBLE_LANES
+    cdef double total = (even + odd).sum()
+    while i < count:
+        total, i = total + a[i] * b[i], i + 1
+    return total

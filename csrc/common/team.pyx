@@ -107,6 +107,10 @@ cdef class Team:
         """should_stop, for code that map() has called."""
         return self.should_stop(omp_get_thread_num())
 
+    def raise_if_stopped(self):
+        """For a long Python function that map() has called."""
+        self.check()
+
     cdef int check(self) except -1 nogil:
         """Raise if the run was interrupted. For code outside run(), or that map() has called."""
         return raise_error(self) if self.is_interrupted() else 0

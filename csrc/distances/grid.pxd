@@ -10,7 +10,7 @@
 from libc.math cimport rint, sqrt
 from libc.stdint cimport int16_t, int32_t
 
-from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, load_doubles
+from fastml._native.common.simd cimport dot
 
 cdef enum:
     GRID_RADIUS = 26000  # |b|^2 / 2 - a.b then fits an int32, with room for rounding
@@ -36,7 +36,7 @@ cdef inline Placed place(const Grid* grid, double* point, int32_t* words) noexce
     cdef int32_t squared_norm = 0
     for j in range(width):
         point[j] -= centre[j]
-    cdef double norm = sqrt(sum_of_squares(point, width))
+    cdef double norm = sqrt(dot(point, point, width))
     cdef bint is_stray = norm * grid.scale > GRID_RADIUS
     cdef double scale = GRID_RADIUS / norm if is_stray else grid.scale
     words[grid.words - 1] = 0
@@ -44,14 +44,3 @@ cdef inline Placed place(const Grid* grid, double* point, int32_t* words) noexce
         cells[j] = <int16_t><int32_t>rint(point[j] * scale)
         squared_norm += <int32_t>cells[j] * cells[j]
     return Placed(squared_norm, is_stray)
-
-
-cdef inline double sum_of_squares(const double* values, Py_ssize_t count) noexcept nogil:
-    cdef Doubles sums = doubles(0)
-    cdef Py_ssize_t j
-    for j in range(count // DOUBLE_LANES):
-        sums = sums + load_doubles(values + j * DOUBLE_LANES) * load_doubles(values + j * DOUBLE_LANES)
-    cdef double total = sums.sum()
-    for j in range(count - count % DOUBLE_LANES, count):
-        total += values[j] * values[j]
-    return total

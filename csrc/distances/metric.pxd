@@ -129,7 +129,7 @@ cdef inline double distance_of(
     if metric.kind == EUCLIDEAN:
         return sqrt(gauge)
     if metric.kind == COSINE:
-        return cosine_distance(gauge, dot(a, b, stride, metric.width))
+        return cosine_distance(gauge, dot_in_order(a, b, stride, metric.width))
     if metric.kind == HAVERSINE:
         return 2 * asin(min(0.5 * sqrt(gauge), 1.0))
     if metric.kind == MINKOWSKI:
@@ -142,7 +142,7 @@ cdef inline double cosine_distance(double gauge, double product) noexcept nogil:
     return 0.5 * gauge if product > 0.5 else min(1 - product, 2.0)
 
 
-cdef inline double dot(const double* a, const double* b, Py_ssize_t stride, Py_ssize_t width) noexcept nogil:
+cdef inline double dot_in_order(const double* a, const double* b, Py_ssize_t stride, Py_ssize_t width) noexcept nogil:
     cdef double total = 0
     cdef Py_ssize_t j
     for j in range(width):

@@ -11,10 +11,10 @@ from libcpp.vector cimport vector
 
 from fastml._native.common.arrays cimport allocate
 from fastml._native.common.rows cimport Rows, copy_row, row_address, rows_of
-from fastml._native.common.simd cimport VECTOR_BYTES, Vec, Words, prefetch, trailing_zeros
+from fastml._native.common.simd cimport VECTOR_BYTES, Vec, Words, dot, prefetch, trailing_zeros
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.distances.best cimport POOLED, Best, Neighbour, offer, offer_block
-from fastml._native.distances.grid cimport GRID_RADIUS, Grid, Placed, place, sum_of_squares
+from fastml._native.distances.grid cimport GRID_RADIUS, Grid, Placed, place
 from fastml._native.distances.index cimport Batch, Index
 from fastml._native.distances.metric cimport BLOCK, COSINE, Block, gauge_limit, metric_of
 from fastml._native.distances.tile cimport PANEL_BYTES, PRODUCT, TILE_ROWS, TILE_VECS, add_tile, panels_per_chunk
@@ -84,7 +84,7 @@ cdef class Sieve(Index):
     cdef Placed place_row(self, const Rows* rows, Py_ssize_t row, double* point, int32_t* words) noexcept nogil:
         """Under cosine a zero row is farther from everything than its place suggests, just as a stray is."""
         copy_row(rows, row, point, 1)
-        cdef bint is_zero = self.metric.kind == COSINE and sum_of_squares(point, rows.width) == 0
+        cdef bint is_zero = self.metric.kind == COSINE and dot(point, point, rows.width) == 0
         cdef Placed placed = place(&self.grid, point, words)
         placed.is_stray |= is_zero
         return placed

@@ -42,6 +42,8 @@ Finite = Annotated[float, Range(ends="()")]
 NonNegative = Annotated[float, Range(0)]
 Positive = Annotated[float, Range(0, ends="()")]
 Share = Annotated[float, Range(0, 1, "(]")]
+Fraction = Annotated[float, Range(0, 1, "[]")]
+Cost = Annotated[float, Range(0, ends="(]")]
 ProperShare = Annotated[float, Range(0, 1, "()")]
 Jobs = PositiveCount | Annotated[int, Range(high=-1, ends="(]")] | None
 RandomState = Annotated[int, Range(0)] | np.random.RandomState | np.random.Generator | None

@@ -10,7 +10,7 @@ class Advance(Protocol):
 
 
 @contextmanager
-def progress(title: str, total: int, unit: str, *, shown: bool) -> Iterator[Advance]:
+def progress(title: str, total: int, unit: str, *, shown: bool, may_end_early: bool = False) -> Iterator[Advance]:
     """Yields a function that reports finished steps. The bar goes to standard error."""
     if not shown:
         yield lambda steps=1, note="": None
@@ -25,3 +25,5 @@ def progress(title: str, total: int, unit: str, *, shown: bool) -> Iterator[Adva
             bar.update(steps)
 
         yield advance
+        if may_end_early:
+            bar.total = bar.n

@@ -1,9 +1,12 @@
 """How many threads a call may use."""
 
 import os
-from functools import cache
+import threading
+from functools import cache, cached_property
+from typing import Any
 
 import joblib
+from threadpoolctl import ThreadpoolController
 
 from fastml._native.common.team import Team, openmp_thread_limit
 
@@ -48,3 +51,35 @@ def team_for(n_jobs: int | None, steps: float) -> Team:
     """Threads for work whose typical parallel loop takes this many inner steps."""
     useful = int(steps / _STEPS_PER_THREAD)
     return Team(min(count_threads(n_jobs), useful) if useful > 1 else 1)
+
+
+class _SerialBlas:
+    """BLAS's threads and OpenMP's spin against each other, so small factorisations between our loops run on one.
+
+    The setting belongs to the whole process, so the last thread to leave restores it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    @cached_property
+    def _libraries(self) -> list[Any]:
+        return ThreadpoolController().select(user_api="blas").lib_controllers
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._before = [library.num_threads for library in self._libraries]
+                for library in self._libraries:
+                    library.set_num_threads(1)
+            self._users += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                for library, count in zip(self._libraries, self._before, strict=True):
+                    library.set_num_threads(count)
+
+
+serial_blas = _SerialBlas()

@@ -5,6 +5,7 @@ from typing import Any, Literal
 import numpy as np
 
 from fastml._base.numbers import CompressedRows
+from fastml._base.sampling import middle_row, spread_rows
 from fastml._base.threads import team_for
 from fastml._native.common.team import Team
 from fastml._native.distances.ball_tree import BallTree
@@ -75,7 +76,7 @@ def _share_measured(tree: Tree, points: np.ndarray, k: int) -> float:
 def _grid_for(points: np.ndarray) -> tuple[np.ndarray, float]:
     """A centre and a radius that take in the usual points with room to spare, whatever the outliers do."""
     sample = _spread(points, max(64, min(1024, _GRID_SAMPLE_CELLS // points.shape[1]))).astype(np.float64)
-    centre = np.sort(_spread(sample, 65), axis=0)[min(len(sample), 65) // 2]
+    centre = middle_row(points)
     lengths = np.sort(np.linalg.norm(sample - centre, axis=1))
     usual = lengths[int(0.97 * len(lengths))]
     radius = 2.5 * min(lengths[-1], 8 * usual) if usual else 2.5 * lengths[-1]
@@ -83,7 +84,4 @@ def _grid_for(points: np.ndarray) -> tuple[np.ndarray, float]:
 
 
 def _spread(points: np.ndarray, count: int) -> np.ndarray:
-    """Rows from all over, at a step that no period in the data is likely to share."""
-    if len(points) <= count:
-        return points
-    return points[(np.arange(count) * 0.6180339887498949 % 1 * len(points)).astype(np.intp)]
+    return points[spread_rows(len(points), count)]

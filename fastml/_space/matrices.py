@@ -114,9 +114,9 @@ class Pairing:
         return allocate(shape, dtype, "Work on blocks of rows, or use fastml.neighbors to find only the near pairs.")
 
     def _blocks(self, most: int = _MOST_ROWS_AT_ONCE) -> list[slice]:
-        return _even_blocks(self.X.shape[0], most, self.team)
+        return even_blocks(self.X.shape[0], most, self.team)
 
 
-def _even_blocks(count: int, most: int, team: Team) -> list[slice]:
+def even_blocks(count: int, most: int, team: Team) -> list[slice]:
     step = min(most, 6 * -(-count // (6 * team.size)))  # whole tiles
     return [slice(first, min(first + step, count)) for first in range(0, count, step)]

@@ -1,0 +1,228 @@
+"""Products with the matrix A = [X - origin, bias], which exists only a cached block of rows at a time.
+
+Sums over rows are kept apart for a fixed number of shares, so they do not depend on the threads.
+"""
+
+cimport cython
+cimport numpy as cnp
+from cython cimport floating
+from libc.math cimport sqrt
+from libc.string cimport memset
+
+from fastml._native.common.arrays cimport allocate
+from fastml._native.common.simd cimport VECTOR_BYTES, Vec, dot, prefetch
+from fastml._native.common.team cimport Task, Team, blocks
+from fastml._native.linear.products cimport HEIGHT, Layout, add_strip
+
+import numpy as np
+
+ctypedef fused Source:
+    float
+    double
+
+cdef enum:
+    MOST_SHARES = 32
+    SHARED_BYTES = 1 << 24
+
+
+@cython.final
+cdef class DenseDesign:
+    """With `in_float32`, each block is multiplied in float32, and only the totals over blocks are float64."""
+
+    cdef cnp.ndarray matrix
+    cdef const double[::1] origin
+    cdef double bias
+    cdef bint in_float32
+    cdef Py_ssize_t n_rows, width  # of A
+    cdef Py_ssize_t lanes, pitch   # in a block, a row is `pitch` cells long
+    cdef Py_ssize_t block_rows
+
+    def __init__(self, cnp.ndarray matrix, const double[::1] origin, double bias, bint in_float32=False):
+        self.matrix, self.origin, self.bias, self.in_float32 = matrix, origin, bias, in_float32
+        self.n_rows, self.width = matrix.shape[0], matrix.shape[1] + 1
+        self.lanes = VECTOR_BYTES // (4 if in_float32 else 8)
+        self.pitch = (blocks(self.width, self.lanes) | 1) * self.lanes  # an even count would crowd the cache's sets
+        self.block_rows = 64 if self.width <= 128 else 128 if self.width <= 2048 else 16
+        self.block_rows = min(self.block_rows, blocks(self.n_rows, HEIGHT) * HEIGHT)
+
+    def times(self, const double[:, ::1] coefs, Team team):
+        """coefs @ A.T"""
+        cdef Pass work = Pass(self, coefs.shape[0], MOST_SHARES * 8, team)
+        work.coefs = <char*>allocate(work.memory, self.width * work.padded * 8)
+        cdef Py_ssize_t j, k
+        if work.outputs == 1 and not self.in_float32:
+            work.coefs = <char*>&coefs[0, 0]
+        else:
+            for j in range(self.width):
+                for k in range(work.padded):
+                    if self.in_float32:
+                        (<float*>work.coefs)[j * work.padded + k] = coefs[k, j] if k < work.outputs else 0
+                    else:
+                        (<double*>work.coefs)[j * work.padded + k] = coefs[k, j] if k < work.outputs else 0
+        work.products = products = np.empty((work.outputs, self.n_rows))
+        work.run()
+        return products
+
+    def sums(
+        self, const double[:, ::1] sides, const double[:, ::1] roots, const int[:, ::1] pairs, Team team,
+        bint of_squares=False
+    ):
+        """sides @ A; and for each pair (k, l), the lower triangle of A.T @ diag(roots[k] roots[l]) @ A.
+
+        Roots of None are ones. With `of_squares`, every cell of A is squared first.
+        """
+        cdef Py_ssize_t outputs = sides.shape[0], height = blocks(self.width, HEIGHT) * HEIGHT
+        cdef Py_ssize_t size = (pairs.shape[0] * height + outputs + HEIGHT) * self.pitch * 8
+        cdef Pass work = Pass(self, outputs, max(2, min(<Py_ssize_t>MOST_SHARES, SHARED_BYTES // size)), team)
+        work.sides, work.roots, work.pairs, work.of_squares = sides, roots, pairs, of_squares
+        work.totals = totals = np.zeros((work.n_shares, work.padded if outputs > 2 else outputs, self.pitch))
+        work.grams = grams = np.zeros((work.n_shares, pairs.shape[0], height, self.pitch))
+        work.run()
+        return totals[:, :outputs, :self.width].sum(axis=0), grams[:, :, :self.width, :self.width].sum(axis=0)
+
+
+@cython.final
+cdef class Pass:
+    cdef DenseDesign design
+    cdef Team team
+    cdef list memory
+    cdef Py_ssize_t n_shares, outputs, padded
+    cdef char* scratch  # for each thread: a block, a scaled copy of it, and a value for each of its rows and outputs
+    cdef Py_ssize_t block_bytes, scratch_bytes
+    cdef char* coefs    # transposed, unless there is one output
+    cdef double[:, ::1] products
+    cdef const double[:, ::1] sides, roots
+    cdef const int[:, ::1] pairs
+    cdef bint of_squares
+    cdef double[:, :, ::1] totals
+    cdef double[:, :, :, ::1] grams
+
+    def __init__(self, DenseDesign design, Py_ssize_t outputs, Py_ssize_t most_shares, Team team):
+        self.design, self.team, self.memory, self.outputs = design, team, [], outputs
+        self.padded = blocks(outputs, design.lanes) * design.lanes
+        self.n_shares = min(most_shares, blocks(design.n_rows, max(design.block_rows, (1 << 15) // design.width)))
+        self.block_bytes = design.block_rows * design.pitch * (VECTOR_BYTES // design.lanes)
+        self.scratch_bytes = 2 * self.block_bytes + design.block_rows * self.padded * 8
+        self.scratch = <char*>allocate(self.memory, team.size * self.scratch_bytes)
+
+    cdef int run(self) except -1:
+        with nogil:
+            return self.team.run(<Task>Pass.take_share, self, self.n_shares)
+
+    cdef void take_share(self, Py_ssize_t share, int thread) noexcept nogil:
+        if self.design.in_float32:
+            take_blocks(self, share, thread, <float*>(self.scratch + thread * self.scratch_bytes))
+        else:
+            take_blocks(self, share, thread, <double*>(self.scratch + thread * self.scratch_bytes))
+
+
+cdef void take_blocks(Pass work, Py_ssize_t share, int thread, floating* block) noexcept nogil:
+    cdef Py_ssize_t first = share * work.design.n_rows // work.n_shares, i, count
+    cdef Py_ssize_t end = (share + 1) * work.design.n_rows // work.n_shares
+    cdef floating* scaled = <floating*>(<char*>block + work.block_bytes)
+    cdef double* spare = <double*>(<char*>scaled + work.block_bytes)
+    memset(block, 0, work.block_bytes)
+    while first < end and not (first >> 6 & 15 == 0 and work.team.should_stop(thread)):
+        count = min(work.design.block_rows, end - first)
+        if cnp.PyArray_TYPE(work.design.matrix) == cnp.NPY_FLOAT:
+            load_block(work.design, <const float*>cnp.PyArray_DATA(work.design.matrix), first, count, block)
+        else:
+            load_block(work.design, <const double*>cnp.PyArray_DATA(work.design.matrix), first, count, block)
+        if work.coefs:
+            multiply(work, block, first, count, spare)
+        else:
+            for i in range(count * work.design.pitch if work.of_squares else 0):
+                block[i] *= block[i]
+            add_sides(work, block, first, count, <floating*>spare, &work.totals[share, 0, 0])
+            for i in range(work.pairs.shape[0]):
+                if work.roots is None:
+                    add_gram(work.design, block, count, &work.grams[share, i, 0, 0])
+                else:
+                    add_gram(
+                        work.design, scaled, weigh(work, i, block, first, count, scaled), &work.grams[share, i, 0, 0]
+                    )
+        first += count
+
+
+cdef inline void load_block(
+    DenseDesign design, const Source* cells, Py_ssize_t first, Py_ssize_t count, floating* block
+) noexcept nogil:
+    cdef Py_ssize_t i, j, columns = design.width - 1, pitch = design.pitch
+    cdef const double* origin = &design.origin[0]
+    cdef const Source* run
+    if cnp.PyArray_IS_C_CONTIGUOUS(design.matrix):
+        for i in range(count):
+            run = cells + (first + i) * columns
+            for j in range(columns):
+                block[i * pitch + j] = <floating>(run[j] - origin[j])
+    else:
+        for j in range(columns):
+            run = cells + j * design.n_rows + first
+            for i in range(0, count, 8):
+                prefetch(run + count + i)  # too many streams for the hardware to follow
+            for i in range(count):
+                block[i * pitch + j] = <floating>(run[i] - origin[j])
+    for i in range(count):
+        block[i * pitch + columns] = <floating>design.bias
+
+
+cdef void multiply(
+    Pass work, const floating* block, Py_ssize_t first, Py_ssize_t count, double* products
+) noexcept nogil:
+    cdef Py_ssize_t i, k, pitch = work.design.pitch, padded = work.padded
+    if floating is double:
+        if work.outputs == 1:
+            for i in range(count):
+                work.products[0, first + i] = dot(block + i * pitch, <double*>work.coefs, work.design.width)
+            return
+    memset(products, 0, work.design.block_rows * padded * 8)
+    for i in range(blocks(count, HEIGHT)):
+        add_strip(
+            block + i * HEIGHT * pitch, <const floating*>work.coefs, products + i * HEIGHT * padded,
+            Layout(work.design.width, pitch, 1, padded, padded), HEIGHT, padded // Vec[floating].lanes(),
+        )
+    for k in range(work.outputs):
+        for i in range(count):
+            work.products[k, first + i] = products[i * padded + k]
+
+
+cdef void add_sides(
+    Pass work, const floating* block, Py_ssize_t first, Py_ssize_t count, floating* sides, double* totals
+) noexcept nogil:
+    cdef Py_ssize_t i, k, pitch = work.design.pitch, n_vectors = blocks(work.design.width, work.design.lanes)
+    cdef Layout layout = Layout(count, 1, work.padded, pitch, pitch)
+    memset(sides, 0, count * work.padded * sizeof(floating))
+    for k in range(work.outputs):
+        for i in range(count):
+            sides[i * work.padded + k] = <floating>work.sides[k, first + i]
+    if work.outputs <= 2:
+        for k in range(work.outputs):
+            add_strip(sides + k, block, totals + k * pitch, layout, 1, n_vectors)
+    else:
+        for k in range(blocks(work.outputs, HEIGHT)):
+            add_strip(sides + k * HEIGHT, block, totals + k * HEIGHT * pitch, layout, HEIGHT, n_vectors)
+
+
+cdef Py_ssize_t weigh(
+    Pass work, Py_ssize_t pair, const floating* block, Py_ssize_t first, Py_ssize_t count, floating* scaled
+) noexcept nogil:
+    """Scale the rows by the roots of their weights. Returns how many have any."""
+    cdef Py_ssize_t i, v, kept = 0, pitch = work.design.pitch, lanes = Vec[floating].lanes()
+    cdef const double* roots = &work.roots[work.pairs[pair, 0], first]
+    cdef const double* others = &work.roots[work.pairs[pair, 1], first]
+    cdef floating root
+    for i in range(count):
+        root = <floating>sqrt(roots[i] * others[i])
+        for v in range(pitch // lanes):
+            (Vec[floating].load(block + i * pitch + v * lanes) * root).store(scaled + kept * pitch + v * lanes)
+        kept += root > 0
+    return kept
+
+
+cdef void add_gram(DenseDesign design, const floating* block, Py_ssize_t count, double* gram) noexcept nogil:
+    cdef Py_ssize_t i, pitch = design.pitch
+    for i in range(blocks(design.width, HEIGHT) if count else 0):
+        add_strip(
+            block + i * HEIGHT, block, gram + i * HEIGHT * pitch, Layout(count, 1, pitch, pitch, pitch), HEIGHT,
+            blocks((i + 1) * HEIGHT, design.lanes),
+        )

@@ -1,0 +1,48 @@
+# The matrix product for blocks that are in the cache: out[i, j] += sum over t of a[i, t] b[t, j].
+
+from cython cimport floating
+
+from fastml._native.common.simd cimport DOUBLE_LANES, Vec, add_to_doubles
+
+cdef enum:
+    HEIGHT = DOUBLE_LANES  # rows of `out` that are found together
+    SPAN = 3               # and vectors of each row
+
+
+# In cells: a[i, t] is at i * a_row + t * a_step, b[t, j] at t * b_step + j, and out[i, j] at i * out_row + j.
+cdef struct Layout:
+    Py_ssize_t steps, a_row, a_step, b_step, out_row
+
+
+cdef inline void add_strip(
+    const floating* a, const floating* b, double* out, Layout layout, int height, Py_ssize_t n_vectors
+) noexcept nogil:
+    """`height` rows of out, which is HEIGHT or 1 and should be a constant."""
+    cdef Py_ssize_t j = 0, lanes = Vec[floating].lanes()
+    while n_vectors >= SPAN and n_vectors != SPAN + 1:
+        add_block(a, b + j, out + j, layout, height, SPAN)
+        j, n_vectors = j + SPAN * lanes, n_vectors - SPAN
+    while n_vectors >= 2:
+        add_block(a, b + j, out + j, layout, height, 2)
+        j, n_vectors = j + 2 * lanes, n_vectors - 2
+    if n_vectors:
+        add_block(a, b + j, out + j, layout, height, 1)
+
+
+cdef inline void add_block(
+    const floating* a, const floating* b, double* out, Layout layout, int height, int span
+) noexcept nogil:
+    cdef Vec[floating] sums[HEIGHT * SPAN]
+    cdef Vec[floating] row[SPAN]
+    cdef Py_ssize_t i, t, v, lanes = Vec[floating].lanes()
+    for i in range(HEIGHT * SPAN):
+        sums[i] = Vec[floating].all(0)
+    for t in range(layout.steps):
+        for v in range(span):
+            row[v] = Vec[floating].load(b + t * layout.b_step + v * lanes)
+        for i in range(height):
+            for v in range(span):
+                sums[i * SPAN + v] = sums[i * SPAN + v] + row[v] * a[i * layout.a_row + t * layout.a_step]
+    for i in range(height):
+        for v in range(span):
+            add_to_doubles(sums[i * SPAN + v], out + i * layout.out_row + v * lanes)

@@ -1,0 +1,1 @@
+"""The convex solvers behind the linear models, the linear SVM and PCA."""

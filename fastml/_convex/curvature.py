@@ -1,0 +1,165 @@
+"""The Hessian of a penalised loss, as a matrix when that is small and otherwise through products with the rows.
+
+Vectors have the shape of the coefficients: a row for each output. `roots` are those of losses.pyx.
+"""
+
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+from scipy.linalg import lapack
+
+from fastml._convex.design import Design
+from fastml._native.linear.descent import ColumnDescent, Descent, MatrixDescent
+from fastml._native.linear.vectors import combine, inner
+
+_MOST_IN_MATRIX, _MOST_PRECONDITIONED = 640, 1500
+_MOST_ITERATIONS = 400
+_NEGLIGIBLE_ROOT = 1e-9
+
+
+class Curvature(Protocol):
+    is_exact: bool  # whether `solve` is, whatever accuracy it is asked for
+
+    def times(self, vector: np.ndarray) -> np.ndarray: ...
+
+    def solve(self, target: np.ndarray, accuracy: float, free: np.ndarray | None = None) -> np.ndarray:
+        """The step whose product is the target, in the free coordinates alone."""
+
+    def descent(self, point: np.ndarray, slopes: np.ndarray, l1: np.ndarray, floors: np.ndarray) -> Descent: ...
+
+
+def differentiate(
+    design: Design, residuals: np.ndarray, roots: np.ndarray, l2: np.ndarray
+) -> tuple[np.ndarray, Curvature]:
+    """The gradient of the loss, and the Hessian with the penalty's."""
+    outputs = len(residuals)
+    if not fits_in_matrix(design, outputs):
+        return design.weigh_rows(residuals), RowCurvature(design, roots, l2)
+    if outputs == 1:
+        gradient, (hessian,) = design.sums_and_grams(residuals, roots)
+    else:
+        first, second = np.triu_indices(outputs, 1)
+        roots = np.where(roots > _NEGLIGIBLE_ROOT * roots.max(), roots, 0)  # rows of weight zero are skipped
+        gradient, grams = design.sums_and_grams(residuals, roots, np.column_stack([first, second]).astype(np.intc))
+        blocks = np.zeros((outputs, outputs, design.width, design.width))
+        blocks[first, second] = blocks[second, first] = -grams
+        blocks[range(outputs), range(outputs)] = -blocks.sum(axis=1)
+        hessian = blocks.transpose(0, 2, 1, 3).reshape(l2.size, l2.size)
+    return gradient, MatrixCurvature(hessian + np.diag(l2.ravel()))
+
+
+def fits_in_matrix(design: Design, outputs: int) -> bool:
+    size = design.width * outputs
+    return size <= _MOST_IN_MATRIX and (not design.is_sparse or size**3 < 3000 * outputs * design.cells)
+
+
+class Factor:
+    """Cholesky's, of a positive semi-definite matrix scaled to a unit diagonal, with the least damping that works."""
+
+    def __init__(self, matrix: np.ndarray, damping: float = 1e-14) -> None:
+        diagonal = matrix.diagonal()
+        self.scales = np.where(diagonal > 0, diagonal, np.inf) ** -0.5
+        scaled, failed = matrix * self.scales * self.scales[:, None], True
+        while failed:
+            np.fill_diagonal(scaled, 1 + damping)
+            (self.triangle, failed), damping = lapack.dpotrf(scaled.T), damping * 100
+
+    def solve(self, target: np.ndarray) -> np.ndarray:
+        """For a vector, or for each row of a matrix."""
+        return np.ascontiguousarray(self.scales * lapack.dpotrs(self.triangle, (self.scales * target).T)[0].T)
+
+
+class MatrixCurvature:
+    is_exact = True
+
+    def __init__(self, matrix: np.ndarray) -> None:
+        self.matrix = matrix
+
+    def times(self, vector: np.ndarray) -> np.ndarray:
+        return (self.matrix @ vector.ravel()).reshape(vector.shape)
+
+    def solve(self, target: np.ndarray, accuracy: float, free: np.ndarray | None = None) -> np.ndarray:
+        if free is None:
+            return Factor(self.matrix).solve(target.ravel()).reshape(target.shape)
+        step, chosen = np.zeros(target.shape), np.flatnonzero(free)
+        step[free] = Factor(self.matrix[chosen][:, chosen]).solve(target[free])
+        return step
+
+    def descent(self, point: np.ndarray, slopes: np.ndarray, l1: np.ndarray, floors: np.ndarray) -> Descent:
+        diagonal = self.matrix.diagonal().copy()
+        return MatrixDescent(self.matrix, point.ravel(), slopes.ravel(), diagonal, l1.ravel(), floors.ravel())
+
+
+class RowCurvature:
+    is_exact = False
+
+    def __init__(self, design: Design, roots: np.ndarray, l2: np.ndarray) -> None:
+        self.design, self.l2 = design, l2
+        # A row's curvature is diag(own) - shared shared^T.
+        self.shared = roots if len(roots) > 1 else None
+        self.own = roots * roots.sum(axis=0)
+
+    def times(self, vector: np.ndarray) -> np.ndarray:
+        moves = self.design.times(vector)
+        bends = self.own * moves
+        if self.shared is not None:
+            bends -= self.shared * np.einsum("ki,ki->i", self.shared, moves)
+        product = self.design.weigh_rows(bends)
+        product += self.l2 * vector
+        return product
+
+    def solve(self, target: np.ndarray, accuracy: float, free: np.ndarray | None = None) -> np.ndarray:
+        """By preconditioned conjugate gradients."""
+
+        def precondition(residual: np.ndarray) -> np.ndarray:
+            return self._precondition(residual) if free is None else residual * self._inverse_diagonal * free
+
+        step, residual = np.zeros(target.shape), target.copy()
+        direction = precondition(residual)
+        size = inner(residual, direction)
+        enough = accuracy**2 * size
+        for _ in range(_MOST_ITERATIONS):
+            product = self.times(direction)
+            if (bend := inner(direction, product)) <= 0:
+                break
+            combine(step, 1, size / bend, direction)
+            combine(residual, 1, -size / bend, product)
+            eased = precondition(residual)
+            size, last_size = inner(residual, eased), size
+            if size <= enough:
+                break
+            combine(direction, size / last_size, 1, eased)
+        return step
+
+    def descent(self, point: np.ndarray, slopes: np.ndarray, l1: np.ndarray, floors: np.ndarray) -> Descent:
+        flat = (array.ravel() for array in (self.l2, point, slopes, self._diagonal, l1, floors))
+        return ColumnDescent(self.design.columns, np.sqrt(self.own), self.shared, *flat)
+
+    def _precondition(self, residual: np.ndarray) -> np.ndarray:
+        return residual * self._inverse_diagonal if self._sampled is None else self._sampled.solve(residual)
+
+    @cached_property
+    def _row_diagonals(self) -> np.ndarray:
+        return self.own if self.shared is None else np.maximum(self.own - self.shared**2, 0)
+
+    @cached_property
+    def _diagonal(self) -> np.ndarray:
+        return self.design.weigh_rows(self._row_diagonals, of_squares=True) + self.l2
+
+    @cached_property
+    def _inverse_diagonal(self) -> np.ndarray:
+        return np.divide(1, self._diagonal, np.zeros(self.l2.shape), where=self._diagonal > 0)
+
+    @cached_property
+    def _sampled(self) -> Factor | None:
+        """Dense columns are correlated, so precondition by the outputs' mean Hessian on rows drawn by curvature."""
+        design = self.design
+        if design.is_sparse or design.width > _MOST_PRECONDITIONED or design.n_rows < 2 * design.width:
+            return None
+        weights, count = np.cumsum(self._row_diagonals.mean(axis=0)), 4 * design.width
+        sample = design.rows(np.searchsorted(weights, (np.arange(count) + 0.5) / count * weights[-1]))
+        gram, diagonal = sample.T @ sample * (weights[-1] / count), self._diagonal.mean(axis=0)
+        sampled = gram.diagonal() + self.l2[0]
+        np.fill_diagonal(gram, np.where(sampled < 0.5 * diagonal, diagonal, sampled))  # rare values go unsampled
+        return Factor(gram, 1e-9)

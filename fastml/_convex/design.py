@@ -1,0 +1,106 @@
+"""The matrix A = [X - origin, bias] of a linear model, dense or sparse. Solvers see the rows only through this."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastml._base.numbers import CompressedRows, Numbers
+from fastml._base.sampling import middle_row
+from fastml._base.threads import team_for
+from fastml._native.linear.dense import DenseDesign
+from fastml._native.linear.sparse import SparseDesign
+
+_DENSE_ENOUGH = 0.3
+_NO_PAIRS, _ONE_PAIR = np.zeros((0, 2), np.intc), np.zeros((1, 2), np.intc)
+
+
+class Design:
+    """Arrays have a row for each output. `centre` picks an origin that keeps offsets from costing precision."""
+
+    def __init__(
+        self, numbers: Numbers, bias: float, *, centre: bool, n_jobs: int | None = None, in_float32: bool = False
+    ) -> None:
+        values = numbers.values
+        self.numbers, self.bias, self.n_rows, self.width = numbers, bias, values.shape[0], values.shape[1] + 1
+        self.is_sparse = sparse.issparse(values) and values.nnz < _DENSE_ENOUGH * self.n_rows * values.shape[1]
+        self.origin = np.zeros(values.shape[1])
+        self._native: DenseDesign | SparseDesign
+        if self.is_sparse:
+            self.values = CompressedRows.of(values)
+            if centre:
+                self._centre_full_columns()
+            self._native, self.cells = SparseDesign(self.values, bias), len(self.values.values) + self.n_rows
+        else:
+            self.values = values = values.toarray() if sparse.issparse(values) else values
+            if centre:
+                self.origin = middle_row(values)
+            self._native, self.cells = DenseDesign(values, self.origin, bias, in_float32), values.size
+        self.team = team_for(n_jobs, self.cells / 2)
+
+    def times(self, coefs: np.ndarray) -> np.ndarray:
+        """coefs @ A.T"""
+        return self._native.times(np.ascontiguousarray(coefs), self.team)
+
+    def weigh_rows(self, sides: np.ndarray, *, of_squares: bool = False) -> np.ndarray:
+        """sides @ A, or sides @ A**2."""
+        return self._checked(self._native.sums(sides, None, _NO_PAIRS, self.team, of_squares)[0])
+
+    def sums_and_grams(
+        self, sides: np.ndarray, roots: np.ndarray | None, pairs: np.ndarray = _ONE_PAIR
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """In one pass: sides @ A, and A.T @ diag(roots[k] * roots[l]) @ A for each pair. Roots of None are ones."""
+        sums, lower = self._native.sums(sides, roots, pairs, self.team)
+        grams = np.where(np.tri(self.width, dtype=bool), lower, lower.transpose(0, 2, 1))
+        return self._checked(sums), self._checked(grams)
+
+    def rows(self, chosen: Any) -> np.ndarray:
+        """Some rows of A, dense."""
+        block = self.values.matrix()[chosen].toarray() if self.is_sparse else self.values[chosen] - self.origin
+        return np.column_stack([block, np.full(len(block), self.bias)])
+
+    @cached_property
+    def columns(self) -> Any:
+        """A.T, with each column of A contiguous."""
+        if self.is_sparse:
+            biases = sparse.csr_array(np.full((1, self.n_rows), self.bias))
+            return CompressedRows.of(sparse.vstack([self.values.matrix().T.tocsr(), biases]))
+        columns = np.full((self.width, self.n_rows), float(self.bias))
+        np.subtract(self.values.T, self.origin[:, None], columns[:-1])
+        return columns
+
+    def in_plain_terms(self, coefs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The same model as coefficients and intercepts for X itself."""
+        return coefs[:, :-1].copy(), coefs[:, -1] * self.bias - np.einsum("kj,j->k", coefs[:, :-1], self.origin)
+
+    def from_plain_terms(self, coefs: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
+        last = (intercepts + coefs @ self.origin) / self.bias if self.bias else np.zeros(len(coefs))
+        return np.column_stack([coefs, last])
+
+    def _checked(self, sums: np.ndarray) -> np.ndarray:
+        """A gap or an infinity anywhere spoils the sums, which saves a pass to look for them."""
+        if not np.isfinite(sums).all():
+            self.numbers.refuse_non_finite()
+        return sums
+
+    def _centre_full_columns(self) -> None:
+        """A column that is mostly zeros is near enough to centred already."""
+        rows = self.values
+        sampled = min(self.n_rows, 64)
+        if not (np.bincount(rows.columns[: rows.starts[sampled]], minlength=1) > 0.9 * sampled).any():
+            return
+        full = np.flatnonzero(np.bincount(rows.columns, minlength=self.width - 1) > 0.9 * self.n_rows)
+        self.origin[full] = middle_row(rows.matrix()[:, full].toarray())
+        shifts = sparse.csr_array(np.ones((self.n_rows, 1))) @ sparse.csr_array(self.origin[None])
+        self.values = CompressedRows.of((rows.matrix() - shifts).sorted_indices())
+
+
+def predict_linear(numbers: Numbers, coefs: np.ndarray, intercepts: Any) -> np.ndarray:
+    """X @ coefs.T + intercepts."""
+    joined = np.empty((len(coefs), coefs.shape[1] + 1))
+    joined[:, :-1], joined[:, -1] = coefs, intercepts
+    predictions = Design(numbers, 1, centre=False).times(joined)
+    if not np.isfinite(predictions).all():
+        numbers.refuse_non_finite()
+    return predictions.T

@@ -1,0 +1,88 @@
+"""The linear SVM: a penalty on all the coefficients, plus each row's cost times its hinge loss or the square of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastml._convex.curvature import fits_in_matrix
+from fastml._convex.design import Design
+from fastml._convex.newton import Objective, Solution
+from fastml._native.linear.dual import descend
+from fastml._native.linear.losses import SmoothHinge
+from fastml._native.linear.vectors import inner
+
+_MOST_EPOCHS = 300
+_STIFFEST, _STEPS_PER_STIFFNESS = 1e4, 50
+
+
+@dataclass(frozen=True)
+class Hinge:
+    design: Design
+    signs: np.ndarray
+    costs: np.ndarray
+    is_squared: bool
+
+    def solve_l1(self, tolerance: float, most_iterations: int) -> Solution:
+        zeros = np.zeros((1, self.design.width))
+        return Objective(self.design, self._squared(), zeros, zeros + 1).minimise(zeros, tolerance, most_iterations)
+
+    def solve_l2(self, tolerance: float, most_iterations: int) -> Solution:
+        """Dual descent is quickest on wide sparse rows, unless they are badly scaled. Then Newton's method takes over."""
+        coefs, duals, used = np.zeros((1, self.design.width)), np.zeros(len(self.signs)), 0
+        if self.design.is_sparse and not fits_in_matrix(self.design, 1):
+            solution = self._descend(coefs, duals, tolerance, min(_MOST_EPOCHS, most_iterations))
+            if solution.converged or solution.iterations == most_iterations:
+                return solution
+            used = solution.iterations
+        if self.is_squared:
+            solution = Objective(self.design, self._squared(), np.ones(coefs.shape)).minimise(
+                coefs, tolerance, most_iterations - used
+            )
+        else:
+            solution = self._augment(coefs, duals / self.costs, tolerance, most_iterations - used)
+        return solution._replace(iterations=used + solution.iterations)
+
+    def _descend(self, coefs: np.ndarray, duals: np.ndarray, tolerance: float, most_epochs: int) -> Solution:
+        design, epochs, enough = self.design, 0, tolerance**0.5 / 2
+        design.numbers.check_finite()
+        softness, caps = (0.5 / self.costs, duals + np.inf) if self.is_squared else (0 * duals, self.costs)
+        while True:
+            problem = (design.values, design.bias, self.signs, softness, caps)
+            epochs += descend(*problem, duals, coefs[0], enough, most_epochs - epochs, design.team)
+            value = self._objective(coefs)
+            converged = value - self._lower_bound(duals, coefs) <= tolerance * value
+            if converged or epochs >= most_epochs:
+                return Solution(coefs, epochs, converged, value)
+            enough /= 4
+
+    def _augment(self, coefs: np.ndarray, anchors: np.ndarray, tolerance: float, most_steps: int) -> Solution:
+        """The augmented Lagrangian method: a run of smoothed hinges, whose anchors converge to the dual solution."""
+        stiffness, steps = 1.0, 0
+        while True:
+            loss = SmoothHinge(self.signs, self.costs, anchors, stiffness, 1)
+            objective = Objective(self.design, loss, np.ones(coefs.shape))
+            inner_solution = objective.minimise(coefs, tolerance / 100, min(_STEPS_PER_STIFFNESS, most_steps - steps))
+            coefs, steps = inner_solution.coefs, steps + inner_solution.iterations
+            duals, value = abs(objective.residuals[0]), self._objective(coefs)
+            # The pull of the duals equals the coefficients only at the smoothed optimum, and long columns magnify any
+            # difference. So the gap is that of the rows' complementarity.
+            shortfalls = self._shortfalls(coefs)
+            gap = inner(self.costs, np.maximum(shortfalls, 0)) - inner(duals, shortfalls)
+            converged = inner_solution.converged and gap <= max(tolerance, 1e-13) * value
+            if converged or steps >= most_steps:
+                return Solution(coefs, steps, converged, value)
+            if inner_solution.converged:
+                anchors, stiffness = duals / self.costs, min(4 * stiffness, _STIFFEST)
+
+    def _squared(self) -> SmoothHinge:
+        return SmoothHinge(self.signs, self.costs, None, 2, np.inf)
+
+    def _shortfalls(self, coefs: np.ndarray) -> np.ndarray:
+        return 1 - self.signs * self.design.times(coefs)[0]
+
+    def _objective(self, coefs: np.ndarray) -> float:
+        losses = np.maximum(self._shortfalls(coefs), 0)
+        return inner(coefs, coefs) / 2 + inner(self.costs, losses**2 if self.is_squared else losses)
+
+    def _lower_bound(self, duals: np.ndarray, coefs: np.ndarray) -> float:
+        return duals.sum() - inner(coefs, coefs) / 2 - self.is_squared * inner(duals, duals / self.costs) / 4

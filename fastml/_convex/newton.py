@@ -1,0 +1,93 @@
+"""Newton's method for a loss of the margins, plus l2.w^2 / 2 + l1.|w|. Rescaling a column does not change its steps."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._base.threads import serial_blas
+from fastml._convex.curvature import Curvature, differentiate
+from fastml._convex.design import Design
+from fastml._convex.sparsity import SparseQuadratic
+from fastml._native.linear.losses import Loss
+from fastml._native.linear.vectors import inner
+
+_ROUNDING = 1e-14
+_SUFFICIENT_DECREASE = 1e-4
+_MOST_SHORTENINGS, _MOST_SWEEPS = 50, 200
+
+
+class Solution(NamedTuple):
+    coefs: np.ndarray
+    iterations: int
+    converged: bool
+    objective: float
+
+
+@dataclass
+class Objective:
+    """The penalties have the shape of the coefficients; `l1` may be None."""
+
+    design: Design
+    loss: Loss
+    l2: np.ndarray
+    l1: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        self.residuals, self.roots = np.empty((2, len(self.l2), self.design.n_rows))
+
+    def minimise(
+        self, coefs: np.ndarray, tolerance: float, most_iterations: int, report: Callable[[], None] = lambda: None
+    ) -> Solution:
+        """Ends with a step that promised less than tolerance / 100 of the objective, so the error left is far less."""
+        margins = self.design.times(coefs) if coefs.any() else np.zeros(self.roots.shape)
+        if not np.isfinite(margins).all():
+            self.design.numbers.refuse_non_finite()
+        value = first_value = promised = self._evaluate(coefs, margins)
+        with serial_blas:
+            for iteration in range(1, most_iterations + 1):
+                enough = max(tolerance / 100, _ROUNDING) * abs(value)
+                gradient, curvature = differentiate(self.design, self.residuals, self.roots, self.l2)
+                gradient += self.l2 * coefs
+                accuracy = min(0.3, max(0.03, (promised / max(abs(value), 1e-300)) ** 0.25))
+                step = self._step(coefs, gradient, curvature, accuracy, enough)
+                promised = self._l1_penalty(coefs) - self._l1_penalty(coefs + step) - inner(gradient, step)
+                moved = self._search_line(coefs, margins, value, step, promised) if promised > 0 else None
+                report()
+                if moved:
+                    coefs, margins, value = moved
+                if not moved or promised <= enough or abs(value) < _ROUNDING * first_value:
+                    return Solution(coefs, iteration, bool(moved) or promised <= 100 * enough, value)
+        return Solution(coefs, most_iterations, False, value)
+
+    def _step(
+        self, coefs: np.ndarray, gradient: np.ndarray, curvature: Curvature, accuracy: float, enough: float
+    ) -> np.ndarray:
+        if self.l1 is None:
+            return curvature.solve(-gradient, accuracy)
+        model = SparseQuadratic(curvature, coefs, gradient, self.l1, np.full(coefs.shape, -np.inf))
+        return model.minimise(1e-3 * enough**0.5, _MOST_SWEEPS, accuracy / 10)[0] - coefs
+
+    def _search_line(
+        self, coefs: np.ndarray, margins: np.ndarray, value: float, step: np.ndarray, promised: float
+    ) -> tuple[np.ndarray, np.ndarray, float] | None:
+        moves, length = self.design.times(step), 1.0
+        for _ in range(_MOST_SHORTENINGS):
+            tried = (
+                (coefs + step, margins + moves) if length == 1 else (coefs + length * step, margins + length * moves)
+            )
+            reached = self._evaluate(*tried)
+            if reached <= value - _SUFFICIENT_DECREASE * length * promised + _ROUNDING * abs(value):
+                return *tried, reached
+            # The minimum of the parabola through what is known.
+            length *= max(0.1, length * promised / (2 * (reached - value + length * promised)))
+        self._evaluate(coefs, margins)
+        return None
+
+    def _evaluate(self, coefs: np.ndarray, margins: np.ndarray) -> float:
+        loss = self.loss.evaluate(margins, self.residuals, self.roots, self.design.team)
+        return loss + inner(self.l2 * coefs, coefs) / 2 + self._l1_penalty(coefs)
+
+    def _l1_penalty(self, coefs: np.ndarray) -> float:
+        return 0 if self.l1 is None else inner(self.l1, abs(coefs))

@@ -1,0 +1,195 @@
+"""Least squares plus alpha |coefs|^2, each time by the cheapest method that keeps the digits.
+
+Columns are scaled to one length before anything is judged negligible, so none is dropped for being small. Among
+equally good answers, the one given is the shortest in the original units.
+"""
+
+from contextlib import nullcontext
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+from scipy.sparse.linalg import LinearOperator, lsqr
+
+from fastml._base.threads import serial_blas
+from fastml._convex.squares import Squares
+
+_MOST_IN_GRAM, _MOST_IN_SPARSE_GRAM, _MOST_SERIAL = 8000, 1200, 512
+# Reciprocal condition numbers of the Gram matrix: above the first it needs no refinement; below the second it is noise.
+_ACCURATE, _RESOLVED = 1e-6, 1e-11
+_MOST_REFINEMENTS = 8
+_QR_CELLS = 1 << 19
+
+
+class Fit(NamedTuple):
+    coefs: np.ndarray
+    rank: int | None = None
+    gram: np.ndarray | None = None  # with the same non-zero eigenvalues as that of the centred columns
+    iterations: np.ndarray | None = None
+    converged: bool = True
+
+
+def solve_ridge(problem: Squares, alpha: float, tolerance: float, most_iterations: int | None) -> Fit:
+    """The last two parameters matter only for sparse rows that are too wide for a Gram matrix."""
+    is_small = problem.n_rows * problem.width < 1 << 18
+    if problem.design.is_sparse and problem.width > _MOST_IN_SPARSE_GRAM and not is_small:
+        return _iterate(problem, alpha, tolerance, most_iterations)
+    with serial_blas if min(problem.width, problem.n_rows) <= _MOST_SERIAL else nullcontext():
+        if problem.width > problem.n_rows and (fit := _by_rows(problem, alpha)):
+            return fit
+        if problem.width > max(problem.n_rows, _MOST_SERIAL) or problem.width > _MOST_IN_GRAM:
+            return _by_svd(problem, alpha, *problem.dense_rows(slice(None)))
+        return _by_columns(problem, alpha)
+
+
+def _by_columns(problem: Squares, alpha: float) -> Fit:
+    gram, sides = problem.normal_equations
+    if problem.weights is not None or problem.design.bias:  # centring leaves a constant column a trace of rounding
+        is_constant = gram.diagonal() <= 1e-13 * problem.means**2 * problem.total_weight
+        gram = np.where(is_constant | is_constant[:, None], 0, gram)
+    lengths = _lengths(gram.diagonal() + alpha)
+    scaled = (gram + alpha * np.eye(len(gram))) / lengths / lengths[:, None]
+    triangle, condition = _factor(scaled)
+    if condition > max(_RESOLVED, _noise(problem, lengths).max() ** 2 * (alpha == 0)):
+        nulls = np.zeros((0, len(gram)))
+
+        def solve(target: np.ndarray) -> np.ndarray:
+            return lapack.dpotrs(triangle, (target / lengths).T)[0].T / lengths
+    else:
+        values, vectors = linalg.eigh(scaled, check_finite=False, driver="evd")
+        kept = values > _RESOLVED * values[-1]
+        nulls, basis = vectors.T[~kept], vectors.T[kept] / lengths
+        if alpha or not _are_null(problem, nulls, lengths):
+            return _by_svd(problem, alpha, *_triangle(problem))._replace(gram=gram)
+        condition = values[kept].min(initial=1) / max(values[-1], 1)
+
+        def solve(target: np.ndarray) -> np.ndarray:
+            return (target @ basis.T / values[kept]) @ basis
+
+    coefs = solve(sides)
+    for _ in range(_MOST_REFINEMENTS if condition < _ACCURATE else 0):
+        correction = solve(problem.correlate(problem.targets - problem.fitted(coefs)) - alpha * coefs)
+        coefs += correction
+        if abs(correction * lengths).max() * 1e-15 / condition <= 1e-14 * abs(coefs * lengths).max():
+            break
+    return Fit(_shortest(coefs, nulls, lengths), len(gram) - len(nulls), gram)
+
+
+def _by_rows(problem: Squares, alpha: float) -> Fit | None:
+    """For wide data: the answer is a combination of the rows. None if their Gram matrix is too ill-conditioned."""
+    rows, targets = problem.dense_rows(slice(None))
+    if not np.isfinite(gram := rows @ rows.T).all():
+        problem.design.numbers.refuse_non_finite()
+    system = gram + alpha * np.eye(len(gram))
+    if problem.design.bias:  # centred rows are dependent, along a direction that the targets lack
+        roots = np.ones(len(gram)) if problem.roots is None else problem.roots[0]
+        system += np.outer(roots, roots * gram.diagonal().mean() / problem.total_weight)
+    triangle, condition = _factor(system)
+    if condition < _ACCURATE / 100:
+        return None
+    return Fit(lapack.dpotrs(triangle, targets)[0].T @ rows, len(gram) - bool(problem.design.bias), gram)
+
+
+def _by_svd(problem: Squares, alpha: float, rows: np.ndarray, targets: np.ndarray) -> Fit:
+    """The stable way, for any rows and targets that pose the same problem."""
+    lengths = _lengths(np.einsum("ij,ij->j", rows, rows))
+    left, values, right = linalg.svd(rows / lengths, full_matrices=False, check_finite=False)
+    kept = values > np.maximum(np.linalg.norm(right * _noise(problem, lengths), axis=1), 1e-13 * values[0])
+    if not kept.any():
+        return Fit(np.zeros((targets.shape[1], problem.width)), 0, rows @ rows.T)
+    # What is left is values * (right * lengths) @ coefs = reached. Householder's QR takes the long columns first.
+    reached, order = left.T[kept] @ targets, np.argsort(-lengths)
+    basis, triangle, pivots = linalg.qr((right[kept] * lengths).T[order], mode="economic", pivoting=True)
+    values, reached = values[kept][pivots, None], reached[pivots]
+    if alpha:
+        system = np.vstack([values * triangle.T, alpha**0.5 * np.eye(len(triangle))])
+        projected, triangle = linalg.qr_multiply(system, np.hstack([reached.T, 0 * reached.T]))
+        amounts = linalg.solve_triangular(triangle, projected.T)
+    else:
+        amounts = linalg.solve_triangular(triangle, reached / values, trans="T")
+    return Fit((basis @ amounts)[np.argsort(order)].T, int(kept.sum()), rows @ rows.T)
+
+
+def _triangle(problem: Squares) -> tuple[np.ndarray, np.ndarray]:
+    """R and Q.T @ targets of a QR factorisation, taken a block of rows at a time."""
+    step = max(4 * problem.width, _QR_CELLS // problem.width)
+    joined = np.zeros((0, problem.width + len(problem.targets)))
+    for first in range(0, problem.n_rows, step):
+        joined = np.linalg.qr(np.vstack([joined, np.hstack(problem.dense_rows(slice(first, first + step)))]), "r")
+    return joined[: problem.width, : problem.width], joined[: problem.width, problem.width :]
+
+
+def _iterate(problem: Squares, alpha: float, tolerance: float, most_iterations: int | None) -> Fit:
+    """By LSQR. Scaled columns converge sooner, but with no penalty only unscaled ones give the shortest answer."""
+    lengths, limit = _lengths(problem.squared_norms + alpha), most_iterations or 10 * min(problem.width, problem.n_rows)
+    roots = np.ones(problem.n_rows) if problem.roots is None else problem.roots[0]
+    is_uneven = (
+        lengths.max() > 1e3 * np.median(lengths[problem.squared_norms > 0]) if problem.squared_norms.any() else 0
+    )
+
+    def solve(target: np.ndarray, units: np.ndarray) -> tuple[np.ndarray, int, bool]:
+        def times(vector: np.ndarray) -> np.ndarray:
+            return np.concatenate([problem.fitted(vector[None] / units)[0] * roots, alpha**0.5 * vector / units])
+
+        def transposed(vector: np.ndarray) -> np.ndarray:
+            top, bottom = np.split(vector, [problem.n_rows])
+            return (problem.correlate(top[None] / roots)[0] + alpha**0.5 * bottom) / units
+
+        operator = LinearOperator((problem.n_rows + problem.width, problem.width), times, transposed, dtype=float)
+        padded = np.concatenate([target * roots, np.zeros(problem.width)])
+        found, reason, count = lsqr(operator, padded, 0, tolerance / 100, tolerance / 100, 0, limit)[:3]
+        return found / units, count, reason != 7
+
+    def solve_output(target: np.ndarray) -> tuple[np.ndarray, int, bool]:
+        found = solve(target, lengths if is_uneven else np.ones(problem.width))
+        if is_uneven and not alpha:
+            fitted = problem.fitted(found[0][None])
+            shortest = solve(fitted[0], np.ones(problem.width))[0]
+            change = problem.sum_of_squares(problem.fitted(shortest[None]) - fitted)
+            if change <= tolerance**2 * problem.sum_of_squares(fitted):
+                return shortest, *found[1:]
+        return found
+
+    with serial_blas:
+        coefs, iterations, converged = zip(*map(solve_output, problem.targets), strict=True)
+    return Fit(np.array(coefs), iterations=np.array(iterations), converged=all(converged))
+
+
+def _lengths(squares: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.where(squares > 0, squares, 1))
+
+
+def _factor(matrix: np.ndarray) -> tuple[np.ndarray, float]:
+    """Cholesky's triangle, and the reciprocal of the condition number."""
+    triangle, failed = lapack.dpotrf(matrix.T)
+    return triangle, 0 if failed else lapack.dpocon(triangle, abs(matrix).sum(axis=0).max())[0]
+
+
+def _noise(problem: Squares, lengths: np.ndarray) -> np.ndarray:
+    """How much of each scaled column may be the rounding of the input's own type."""
+    offsets = abs(problem.design.origin + problem.means) * problem.total_weight**0.5 / lengths
+    return np.minimum(2 * np.finfo(problem.design.numbers.values.dtype).eps * (1 + offsets), 1e-6)
+
+
+def _are_null(problem: Squares, directions: np.ndarray, lengths: np.ndarray) -> bool:
+    """The Gram matrix cannot tell a dependency from a near one, but the rows can."""
+    limits = np.maximum(np.linalg.norm(directions * _noise(problem, lengths), axis=1), 1e-13)
+    parts = np.array_split(directions / lengths, len(directions) // 8 + 1)
+    squares = [problem.sum_of_squares(problem.fitted(part)) for part in parts if len(part)]
+    return not squares or bool((np.concatenate(squares) <= limits**2).all())
+
+
+def _shortest(coefs: np.ndarray, nulls: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    if not len(nulls):
+        return coefs
+    is_involved = abs(nulls).max(axis=0) > 1e-7  # the rest is rounding, which a short column would magnify
+    directions = (nulls * is_involved / lengths).T
+    directions /= np.linalg.norm(directions, axis=0)
+    return coefs - (directions @ np.linalg.lstsq(directions, coefs.T, 1e-9)[0]).T
+
+
+def singular_values(gram: np.ndarray) -> np.ndarray:
+    """Of the matrix with this Gram matrix. Those below 1e-8 of the largest are mostly rounding."""
+    with serial_blas if len(gram) <= _MOST_SERIAL else nullcontext():
+        return np.sqrt(np.maximum(np.linalg.eigvalsh(gram)[::-1], 0))

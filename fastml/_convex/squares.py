@@ -1,0 +1,71 @@
+"""A weighted least-squares problem, with its intercept taken out by centring."""
+
+from functools import cached_property
+
+import numpy as np
+
+from fastml._base.numbers import Numbers
+from fastml._convex.design import Design
+
+
+class Squares:
+    """The sum over rows of w (y - x.coefs - intercept)^2. Coefficients and targets have a row for each output."""
+
+    def __init__(
+        self, numbers: Numbers, targets: np.ndarray, weights: np.ndarray | None, fit_intercept: bool, n_jobs: int | None
+    ) -> None:
+        self.design = Design(numbers, fit_intercept, centre=fit_intercept, n_jobs=n_jobs)
+        self.weights, self.n_rows, self.width = weights, self.design.n_rows, self.design.width - 1
+        self.total_weight = self.n_rows if weights is None else weights.sum()
+        self.roots = None if weights is None else np.sqrt(weights)[None]
+        self.target_means = (
+            np.average(targets, axis=0, weights=weights) if fit_intercept else np.zeros(targets.shape[1])
+        )
+        self.targets = np.subtract(targets.T, self.target_means[:, None], order="C")
+
+    @cached_property
+    def normal_equations(self) -> tuple[np.ndarray, np.ndarray]:
+        """The Gram matrix of the centred columns and their products with the targets, from one pass."""
+        sums, (gram,) = self.design.sums_and_grams(self._weighted(self.targets), self.roots)
+        self.means = gram[-1, :-1] / self.total_weight
+        return gram[:-1, :-1] - np.outer(self.means, self.means * self.total_weight), self._centred(sums)
+
+    @cached_property
+    def means(self) -> np.ndarray:
+        """From the design's origin. With no intercept they are zero."""
+        if not self.design.bias:
+            return np.zeros(self.width)
+        return self.design.weigh_rows(self._weighted(np.ones((1, self.n_rows))))[0, :-1] / self.total_weight
+
+    @cached_property
+    def squared_norms(self) -> np.ndarray:
+        squares = self.design.weigh_rows(self._weighted(np.ones((1, self.n_rows))), of_squares=True)[0, :-1]
+        return np.maximum(squares - self.means**2 * self.total_weight, 0)
+
+    def fitted(self, coefs: np.ndarray) -> np.ndarray:
+        """Centred like the targets."""
+        return self.design.times(self._with_intercepts(coefs, 0))
+
+    def correlate(self, residuals: np.ndarray) -> np.ndarray:
+        """The weighted products with the centred columns."""
+        return self._centred(self.design.weigh_rows(self._weighted(residuals)))
+
+    def sum_of_squares(self, residuals: np.ndarray) -> np.ndarray:
+        return np.einsum("ki,ki->k", self._weighted(residuals), residuals)
+
+    def dense_rows(self, chosen: slice) -> tuple[np.ndarray, np.ndarray]:
+        """Centred rows and their targets, times the roots of their weights."""
+        roots = 1 if self.roots is None else self.roots[0, chosen, None]
+        return (self.design.rows(chosen)[:, :-1] - self.means) * roots, self.targets.T[chosen] * roots
+
+    def in_plain_terms(self, coefs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.design.in_plain_terms(self._with_intercepts(coefs, self.target_means))
+
+    def _with_intercepts(self, coefs: np.ndarray, levels: np.ndarray | float) -> np.ndarray:
+        return np.column_stack([coefs, levels - np.einsum("kj,j->k", coefs, self.means)])
+
+    def _weighted(self, values: np.ndarray) -> np.ndarray:
+        return values if self.weights is None else values * self.weights
+
+    def _centred(self, sums: np.ndarray) -> np.ndarray:
+        return sums[:, :-1] - sums[:, -1:] * self.means

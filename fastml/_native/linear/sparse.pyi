@@ -1,0 +1,12 @@
+from typing import Any
+
+import numpy as np
+
+from fastml._native.common.team import Team
+
+class SparseDesign:
+    def __init__(self, matrix: Any, bias: float) -> None: ...
+    def times(self, coefs: np.ndarray, team: Team) -> np.ndarray: ...
+    def sums(
+        self, sides: np.ndarray, roots: np.ndarray | None, pairs: np.ndarray, team: Team, of_squares: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]: ...

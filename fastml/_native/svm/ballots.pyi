@@ -1,0 +1,3 @@
+import numpy as np
+
+def count_wins(decisions: np.ndarray, n_classes: int, with_confidence: bool) -> np.ndarray: ...

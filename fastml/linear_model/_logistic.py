@@ -1,0 +1,111 @@
+"""Logistic regression."""
+
+import math
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from scipy import special
+
+from fastml._base.estimator import fits, with_parameters
+from fastml._base.parameters import (
+    Advice,
+    ClassWeight,
+    Cost,
+    Count,
+    Fraction,
+    Jobs,
+    NonNegative,
+    RandomState,
+    Verbose,
+)
+from fastml._base.progress import progress
+from fastml._base.training import read_classification
+from fastml._base.warnings import warn_unconverged
+from fastml._convex.design import Design
+from fastml._convex.newton import Objective
+from fastml._native.linear.losses import Logistic, Softmax, probabilities
+from fastml.linear_model._base import _LinearClassifier, warm_coefs
+
+_NeverPenalised = Annotated[Literal[1, 1.0], Advice("The intercept is never penalised, so it needs no scaling.")]
+_SEPARATED = 1e-9
+
+
+@with_parameters
+class LogisticRegression(_LinearClassifier):
+    """Minimises C times the summed log loss + l1_ratio |coef_|_1 + (1 - l1_ratio) |coef_|^2 / 2.
+
+    More than two classes share one multinomial model. Newton's method reaches the optimum whatever the columns' scales
+    and offsets, though the penalty itself still depends on the scales.
+
+    Parameters
+    ----------
+    C
+        Larger values penalise less, and `numpy.inf` not at all.
+    l1_ratio
+        0 for the L2 penalty, 1 for L1, and between them the elastic net.
+    fit_intercept, intercept_scaling
+        The intercept is never penalised, so `intercept_scaling` must stay 1.
+    class_weight
+        A weight for each label, or "balanced".
+    tol, max_iter
+        The fit ends after a step that lowers the objective by less than tol / 100 of it, or after `max_iter` steps.
+    warm_start
+        Start from the last fit.
+    solver, dual, random_state
+        Change nothing: the method is chosen from the data, and draws nothing.
+    verbose, n_jobs
+        A progress bar; and threads, where None uses every core.
+    """
+
+    C: Cost = 1.0
+    l1_ratio: Fraction = 0.0
+    dual: bool = False
+    tol: NonNegative = 1e-4
+    intercept_scaling: _NeverPenalised = 1
+    class_weight: ClassWeight = None
+    random_state: RandomState = None
+    solver: Literal["auto", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"] = "lbfgs"
+    max_iter: Count = 100
+    verbose: Verbose = 0
+    warm_start: bool = False
+    n_jobs: Jobs = None
+
+    @fits
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        numbers, labels, weights, *_ = read_classification(self, X, y, sample_weight)
+        weights = np.ones(len(labels)) if weights is None else weights
+        design = Design(numbers, self.fit_intercept, centre=self.fit_intercept, n_jobs=self.n_jobs)
+        start = self._start(design, np.bincount(labels, weights))
+        loss = Logistic(2.0 * labels - 1, weights) if len(start) == 1 else Softmax(labels.astype(float), weights)
+        strengths = np.full(start.shape, 1 / self.C)
+        strengths[:, -1] = 0
+        has_l1 = self.l1_ratio > 0 and math.isfinite(self.C)
+        objective = Objective(
+            design, loss, strengths * (1 - self.l1_ratio), strengths * self.l1_ratio if has_l1 else None
+        )
+        with progress("Newton steps", self.max_iter, "step", shown=bool(self.verbose), may_end_early=True) as advance:
+            solution = objective.minimise(start, self.tol, self.max_iter, advance)
+        if math.isinf(self.C) and solution.objective < _SEPARATED * weights.sum():
+            warn_unconverged(self, "The classes are separable, so with C=inf there is no optimum. Use a finite C.")
+        elif not solution.converged:
+            warn_unconverged(self)
+        self.coef_, self.intercept_ = design.in_plain_terms(solution.coefs)
+        if len(start) > 1:  # adding the same to every class changes no probability
+            self.intercept_ -= self.intercept_.mean()
+            self.coef_ -= 0 if has_l1 else self.coef_.mean(axis=0)
+        self.n_iter_ = np.array([solution.iterations], np.int32)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """A column for each of `classes_`."""
+        return probabilities(self._margins(X).T)
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        margins = self._margins(X)
+        return special.log_expit(margins * [-1, 1]) if margins.shape[1] == 1 else special.log_softmax(margins, axis=1)
+
+    def _start(self, design: Design, class_totals: np.ndarray) -> np.ndarray:
+        priors = np.log(class_totals)
+        priors = priors[1:] - priors[0] if len(priors) == 2 else priors - priors.mean()
+        coefs = warm_coefs(self, (len(priors), design.width - 1))
+        return design.from_plain_terms(coefs, getattr(self, "intercept_", priors))

@@ -1,0 +1,194 @@
+"""Support vector classification, one pair of classes at a time."""
+
+from collections.abc import Iterator
+from functools import cache
+from itertools import combinations
+from typing import Any, Literal, Self
+
+import numpy as np
+from scipy.special import expit
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.metaestimators import available_if
+
+from fastml._base.estimator import fits, with_parameters
+from fastml._base.parameters import ClassWeight, Cost, RandomState, draw_seed
+from fastml._base.progress import Advance, progress
+from fastml._base.threads import serial_blas, team_for
+from fastml._base.training import read_classification
+from fastml._base.warnings import warn_unconverged
+from fastml._native.common.team import Team
+from fastml._native.svm.ballots import count_wins
+from fastml.svm._calibration import agree_with, couple, fit_sigmoid
+from fastml.svm._groups import Groups
+from fastml.svm._machine import KERNEL_PARAMETERS, UNCONVERGED, _Machine
+from fastml.svm._solver import Dual, Solution
+
+_FOLDS = 5
+
+
+def _has_probabilities(model: "SVC") -> bool:
+    if not model.probability:
+        raise AttributeError("predict_proba is not available when probability=False.")
+    return True
+
+
+@with_parameters
+class SVC(ClassifierMixin, _Machine):
+    __doc__ = f"""Minimises |w|^2 / 2 plus C times the summed hinge loss for each pair of classes, which then vote.
+
+    `margin_` is the width 2 / |w|; with more than two classes, an array with one for each pair.
+
+    Parameters
+    ----------
+    C
+        The cost of errors. `numpy.inf` makes the margin hard, and is an error if the classes are not separable.
+    class_weight
+        A factor on C for each label, or "balanced".
+    probability, random_state
+        Calibrate `predict_proba` by five-fold cross-validation, in folds drawn from `random_state`. The likeliest
+        class is always the one that `predict` gives.
+    decision_function_shape
+        "ovr" gives each class its votes, plus a fraction for their confidence; "ovo" gives each pair's value.
+    break_ties
+        Whether tied votes go to the more confident class rather than the first.{KERNEL_PARAMETERS}"""
+
+    C: Cost = 1.0
+    probability: bool = False
+    class_weight: ClassWeight = None
+    decision_function_shape: Literal["ovr", "ovo"] = "ovr"
+    break_ties: bool = False
+    random_state: RandomState = None
+
+    @fits
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        training = read_classification(self, X, y, sample_weight)
+        weights = np.ones(len(training.y)) if training.weights is None else training.weights
+        expansion, values, origin = self._prepare(training, self.C * weights.max())
+        team = team_for(self.n_jobs, len(weights) * 20 * (1 + values.shape[1] / 64))
+        members = [np.flatnonzero(training.y == label) for label in range(len(self.classes_))]
+        with serial_blas:
+            solutions, sigmoids = self._solve_pairs(
+                Groups(values, members, expansion.kernel, self.cache_size * 2**20, team), weights, team
+            )
+        if not all(solution.converged for solution in solutions):
+            warn_unconverged(self, UNCONVERGED)
+        coefs = _by_opponent(solutions, members)
+        support = [rows[coefs[:, rows].any(axis=0)] for rows in members]
+        rows = np.concatenate(support)
+        self._keep_support(training, expansion, rows, list(map(len, support)), np.ascontiguousarray(coefs[:, rows]))
+        self._keep_summaries(solutions, sigmoids)
+        self.class_weight_ = training.class_factors
+        if self.kernel == "linear":
+            sums = np.array([coefs[:, rows] @ values[rows] for rows in support])
+            self._keep_normals(_by_pair(sums), origin)
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """With two classes, one value that is positive for the second. Otherwise see `decision_function_shape`."""
+        blocks = self._decisions(X)
+        if len(self.classes_) > 2 and self.decision_function_shape == "ovr":
+            blocks = (count_wins(decisions, len(self.classes_), True) for decisions in blocks)
+        decisions = np.concatenate(list(blocks))
+        return decisions[:, 0] if len(self.classes_) == 2 else decisions
+
+    def predict(self, X: Any) -> np.ndarray:
+        winners = np.concatenate([self._winners(decisions) for decisions in self._decisions(X)])
+        return self.classes_[winners]
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """A column for each of `classes_`."""
+        blocks = self._decisions(X)
+        if not len(self.probA_):
+            raise NotFittedError("predict_proba is not available when fitted with probability=False. Fit again.")
+        return np.concatenate([agree_with(self._probabilities(block), self._winners(block)) for block in blocks])
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def _solve_pairs(self, groups: Groups, weights: np.ndarray, team: Team) -> tuple[list[Solution], list[Any]]:
+        """With enough pairs each thread takes its own. Otherwise the threads share each pair's kernel work."""
+        pairs = list(combinations(range(len(groups.groups)), 2))
+        is_parallel = len(pairs) >= 3 * team.size
+        seed = draw_seed(self.random_state) if self.probability else 0
+
+        def solve(pair: tuple[int, int]) -> tuple[Solution, Any]:
+            first, second = (groups.groups[label] for label in pair)
+            # As in LIBSVM the first of a pair is positive, except that with two classes the second is.
+            signs = np.repeat([1.0, -1.0] if len(pairs) > 1 else [-1.0, 1.0], [len(first), len(second)])
+            own_weights, own_team = weights[np.concatenate([first, second])], Team(1, team) if is_parallel else team
+            source = groups.source(pair, own_team, 1 / team.size if is_parallel else 1)
+
+            def pose(costs: np.ndarray) -> Dual:
+                return Dual(source, signs, np.where(signs < 0, -costs, 0), np.where(signs > 0, costs, 0), 0, own_team)
+
+            solution = pose(self.C * own_weights).solve(self._settings, advance)
+            if not self.probability:
+                return solution, None
+            decisions = self._held_out_decisions(pose, self.C * own_weights, signs, seed, advance)
+            return solution, fit_sigmoid(decisions, signs, own_weights)
+
+        total = len(pairs) * (1 + _FOLDS * self.probability)
+        with progress("Solving", total, "problem", shown=bool(self.verbose), may_end_early=True) as advance:
+            results = team.map(solve, pairs) if is_parallel else list(map(solve, pairs))
+        return [solution for solution, _ in results], [sigmoid for _, sigmoid in results if sigmoid]
+
+    def _held_out_decisions(self, pose: Any, costs: np.ndarray, signs: np.ndarray, seed: int, advance: Advance) -> Any:
+        """A row is held out by giving it no cost. Its residual then tells the decision on it."""
+        shuffled = np.random.default_rng(seed).permutation(len(signs))
+        folds, decisions = np.empty(len(signs), int), np.zeros(len(signs))
+        folds[shuffled[np.argsort(signs[shuffled], kind="stable")]] = np.arange(len(signs)) % _FOLDS
+        for held in (folds == fold for fold in range(min(_FOLDS, len(signs)))):
+            if len(np.unique(signs[~held])) == 2:
+                dual = pose(np.where(held, 0, costs))
+                intercept = dual.solve(self._settings, advance).intercept
+                decisions[held] = (signs - dual.residuals + intercept)[held]
+        return decisions
+
+    def _keep_summaries(self, solutions: list[Solution], sigmoids: list[Any]) -> None:
+        _, intercepts, steps, converged, squared_norms = zip(*solutions, strict=True)
+        self.intercept_, self.n_iter_, self.fit_status_ = np.array(intercepts), np.array(steps), int(not all(converged))
+        with np.errstate(divide="ignore"):
+            self.margin_ = np.squeeze(2 / np.sqrt(np.maximum(squared_norms, 0)))[()]
+        # LIBSVM's form: the first of a pair has the probability 1 / (1 + exp(A d + B)), where d is positive for it.
+        slopes, offsets = np.reshape(sigmoids, (-1, 2)).T
+        self.probA_, self.probB_ = -slopes, offsets if len(solutions) == 1 else -offsets
+
+    def _decisions(self, X: Any) -> Iterator[np.ndarray]:
+        if not hasattr(self, "classes_"):
+            self._raise_not_fitted()
+        return self._decide(X, _by_pair)
+
+    def _winners(self, decisions: np.ndarray) -> np.ndarray:
+        if len(self.classes_) == 2:
+            return (decisions[:, 0] > 0).astype(np.intp)
+        return count_wins(decisions, len(self.classes_), self.break_ties).argmax(axis=1)
+
+    def _probabilities(self, decisions: np.ndarray) -> np.ndarray:
+        if len(self.classes_) == 2:
+            return expit((self.probB_ - self.probA_ * decisions) * [-1, 1])
+        return couple(-self.probA_ * decisions - self.probB_, len(self.classes_))
+
+
+def _by_opponent(solutions: list[Solution], members: list[np.ndarray]) -> np.ndarray:
+    """LIBSVM's layout: a column for each row, holding its coefficient against each class but its own."""
+    coefs = np.zeros((len(members) - 1, sum(map(len, members))))
+    for (first, second), solution in zip(combinations(range(len(members)), 2), solutions, strict=True):
+        coefs[second - 1, members[first]], coefs[first, members[second]] = np.split(
+            solution.coefs, [len(members[first])]
+        )
+    return coefs
+
+
+def _by_pair(sums: np.ndarray) -> np.ndarray:
+    """From sums by class and opponent."""
+    first, second = _pairs(len(sums))
+    return sums[first, second - 1] + sums[second, first]
+
+
+@cache
+def _pairs(n_classes: int) -> tuple[np.ndarray, ...]:
+    return np.triu_indices(n_classes, 1)

@@ -1,0 +1,83 @@
+"""The linear SVM, in time linear in the rows."""
+
+from dataclasses import field
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+
+from fastml._base.estimator import fits, with_parameters
+from fastml._base.parameters import (
+    Advice,
+    ClassWeight,
+    Count,
+    InvalidParameterError,
+    Jobs,
+    Positive,
+    RandomState,
+    Verbose,
+)
+from fastml._base.progress import progress
+from fastml._base.training import read_classification
+from fastml._base.warnings import warn_unconverged
+from fastml._convex.design import Design
+from fastml._convex.hinge import Hinge
+from fastml.linear_model._base import _LinearClassifier
+
+
+@with_parameters
+class LinearSVC(_LinearClassifier):
+    """Minimises a penalty plus C times the summed loss, for each class against the rest.
+
+    Parameters
+    ----------
+    penalty, loss
+        "l2" is |coef_|^2 / 2 and "l1" is |coef_|_1. The loss is "hinge", max(0, 1 - margin), or "squared_hinge".
+        "l1" needs the squared hinge.
+    C, class_weight
+        The cost of errors; and a weight for each label, or "balanced".
+    fit_intercept, intercept_scaling
+        The intercept is the coefficient of a column that holds `intercept_scaling`, and is penalised like the others.
+    multi_class
+        Only "ovr".
+    tol, max_iter
+        The fit ends within `tol` of the optimum, as a share of the objective, or after `max_iter` iterations.
+    dual, random_state
+        Change nothing: the method is chosen from the data, and reaches the same optimum.
+    verbose, n_jobs
+        A progress bar; and threads, where None uses every core.
+    """
+
+    penalty: Literal["l1", "l2"] = field(default="l2", kw_only=False)
+    loss: Literal["hinge", "squared_hinge"] = field(default="squared_hinge", kw_only=False)
+    dual: bool | Literal["auto"] = "auto"
+    tol: Positive = 1e-4
+    C: Annotated[Positive, Advice("For a hard margin, use SVC(kernel='linear', C=numpy.inf).")] = 1.0
+    multi_class: Annotated[Literal["ovr"], Advice("For one joint model, use LogisticRegression.")] = "ovr"
+    intercept_scaling: Positive = 1
+    class_weight: ClassWeight = None
+    verbose: Verbose = 0
+    random_state: RandomState = None
+    max_iter: Count = 1000
+    n_jobs: Jobs = None
+
+    @fits
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        if (self.penalty, self.loss) == ("l1", "hinge"):
+            raise InvalidParameterError("penalty='l1' is not supported with loss='hinge'. Use loss='squared_hinge'.")
+        numbers, labels, weights, *_ = read_classification(self, X, y, sample_weight)
+        design = Design(numbers, self.intercept_scaling * self.fit_intercept, centre=False, n_jobs=self.n_jobs)
+        costs = self.C * (np.ones(len(labels)) if weights is None else weights)
+        positives, solutions = range(len(self.classes_) == 2, len(self.classes_)), []
+        with progress("Classes", len(positives), "class", shown=bool(self.verbose)) as advance:
+            for positive in positives:
+                problem = Hinge(design, np.where(labels == positive, 1.0, -1.0), costs, self.loss == "squared_hinge")
+                solutions.append(
+                    (problem.solve_l1 if self.penalty == "l1" else problem.solve_l2)(self.tol, self.max_iter)
+                )
+                advance()
+        coefs, iterations, converged, _ = zip(*solutions, strict=True)
+        if not all(converged):
+            warn_unconverged(self)
+        self.coef_, intercepts = design.in_plain_terms(np.vstack(coefs))
+        self.intercept_, self.n_iter_ = intercepts if self.fit_intercept else 0.0, max(iterations)
+        return self

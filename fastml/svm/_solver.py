@@ -1,0 +1,181 @@
+"""The dual problem of smo.pyx, solved a working set at a time.
+
+SMO runs on a few hundred variables, whose kernel fits in the cache. All their changes then reach the other residuals in
+one matrix product. Variables that have settled on a bound are set aside (shrinking) and brought up to date at the end.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fastml._base.progress import Advance
+from fastml._convex.curvature import Factor
+from fastml._native.common.magnitude import largest_magnitude
+from fastml._native.common.team import Team
+from fastml._native.linear.vectors import inner
+from fastml._native.svm.smo import Variables
+from fastml.svm._sources import Source
+
+_STEPS_PER_VARIABLE = 20
+_GAP_SHARE = 0.1  # a working set is solved until its gap is this share of the whole problem's
+_SHRINK_EVERY, _WORTH_SHRINKING = 4, 0.85
+_NARROWEST_MARGIN = 1e-11  # squared, as a share of the kernel's values: below it rounding outweighs the margin
+_NO_ROWS = np.zeros(0, np.int32)
+
+
+class Settings(NamedTuple):
+    tolerance: float
+    most_steps: int  # or -1, for as many as a solvable problem could need
+    shrinking: bool
+
+
+class Solution(NamedTuple):
+    coefs: np.ndarray
+    intercept: float
+    steps: int
+    converged: bool
+    squared_norm: float  # of w
+
+
+@dataclass
+class Dual:
+    source: Source
+    targets: np.ndarray
+    lows: np.ndarray
+    highs: np.ndarray
+    epsilon: float
+    team: Team
+
+    def __post_init__(self) -> None:
+        self.coefs, self.residuals = np.zeros(len(self.targets)), self.targets.copy()
+        self.variables = Variables(self.coefs, self.residuals, self.lows, self.highs, self.epsilon)
+        self.everything = self.active = np.arange(len(self.targets), dtype=np.int32)
+        self.set_aside: list[tuple[np.ndarray, np.ndarray]] = []  # rows, and the coefficients that they last saw
+        self.is_hard = bool(np.isinf(self.highs).any())
+
+    def solve(self, settings: Settings, advance: Advance) -> Solution:
+        limit = settings.most_steps if settings.most_steps >= 0 else max(10_000_000, 1000 * len(self.coefs))
+        steps, rounds, kept, is_stuck = 0, 0, _NO_ROWS, False
+        while True:
+            self.team.raise_if_stopped()
+            highest, lowest, rows = self.variables.select(self.active, kept, self.source.working_size)
+            if highest - lowest <= settings.tolerance or steps >= limit or is_stuck:
+                if not self.set_aside:
+                    break
+                self._bring_back()
+                is_stuck = False
+                continue
+            advance(0, f"gap {highest - lowest:.2g}")
+            before = self.coefs[rows]
+            steps += self._improve(rows, max(_GAP_SHARE * (highest - lowest), 0.5 * settings.tolerance), limit - steps)
+            is_stuck = not self._propagate(rows, self.coefs[rows] - before)
+            kept, rounds = self._worth_keeping(rows, kept), rounds + 1
+            if settings.shrinking and self.source.can_shrink and not self.is_hard and rounds % _SHRINK_EVERY == 0:
+                self._shrink()
+        _check_finite(self.residuals)
+        advance()
+        if self.is_hard and highest - lowest >= 2:  # some row is on the wrong side
+            _refuse_hard_margin()
+        converged = highest - lowest <= settings.tolerance
+        return Solution(self.coefs, self._intercept(highest, lowest), steps, converged, self._squared_norm())
+
+    def _improve(self, rows: np.ndarray, gap: float, steps_left: int) -> int:
+        kernel, before = self.source.square(rows), self.coefs[rows]
+        self.kernel_scale = _check_finite(kernel)
+        _check_finite(self.residuals[rows])
+        most = _STEPS_PER_VARIABLE * max(len(rows), 50)
+        steps = self.variables.solve(kernel, rows, gap, min(most, steps_left))
+        if steps == most < steps_left:
+            self._settle_free(rows, kernel, self.residuals[rows] - (self.coefs[rows] - before) @ kernel)
+        return steps
+
+    def _settle_free(self, rows: np.ndarray, kernel: np.ndarray, residuals: np.ndarray) -> None:
+        """SMO crawls on an ill-conditioned kernel. Newton steps on the free variables do not, so take some."""
+        free = np.flatnonzero(self._is_free(rows))
+        for _ in range(min(len(free) - 1, 1 + int(3e7 / max(len(free), 1) ** 3))):
+            coefs, square = self.coefs[rows[free]], kernel[free][:, free].astype(np.float64)
+            rates = residuals[free] - self.epsilon * np.sign(coefs)
+            # The last variable takes up whatever the others move, which keeps the sum at zero.
+            reduced = square[:-1, :-1] - square[-1, :-1] - square[:-1, -1:] + square[-1, -1]
+            step = Factor(reduced, 1e-13).solve(rates[:-1] - rates[-1])
+            step = np.append(step, -step.sum())
+            stops = np.where(step * coefs < 0, 0, np.where(step > 0, self.highs[rows[free]], self.lows[rows[free]]))
+            room = np.divide(stops - coefs, step, np.full(len(free), np.inf), where=step != 0)
+            gain, bend = rates @ step, step @ square @ step
+            length = min(room.min(), gain / bend if bend > 0 else 1)
+            if not gain > 0:
+                break
+            self.coefs[rows[free]] = np.where(room <= length, stops, coefs + length * step)
+            residuals = residuals - length * step @ kernel[free]
+            if len(free := free[room > length]) in (len(coefs), 0, 1):
+                break
+
+    def _propagate(self, rows: np.ndarray, changes: np.ndarray) -> bool:
+        """Returns whether anything changed."""
+        moved = np.flatnonzero(changes)
+        if len(moved):
+            self.source.subtract(rows[moved], changes[moved], self.residuals, self.active)
+        if self.is_hard and len(moved):
+            self._stretch()
+        return bool(len(moved))
+
+    def _stretch(self) -> None:
+        """Under a hard margin, the coefficients mark a point in each class's convex hull.
+
+        No margin is wider than the distance between those two. If the hulls overlap, the coefficients grow without end,
+        and taking the best multiple of them each round makes that show within a few.
+        """
+        total, squared_norm = abs(self.coefs).sum(), self._squared_norm()
+        if 4 * squared_norm <= _NARROWEST_MARGIN * self.kernel_scale * total**2:
+            _refuse_hard_margin()
+        self.coefs *= total / squared_norm
+        self.residuals[:] = self.targets - (self.targets - self.residuals) * (total / squared_norm)
+
+    def _worth_keeping(self, rows: np.ndarray, kept_before: np.ndarray) -> np.ndarray:
+        """Free variables stay for the next round, the newer ones first, so that the working sets do not zigzag."""
+        free, most = rows[self._is_free(rows)], self.source.working_size // 2
+        return free if len(free) <= most else free[np.argsort(np.isin(free, kept_before), kind="stable")[:most]]
+
+    def _is_free(self, rows: np.ndarray) -> np.ndarray:
+        coefs = self.coefs[rows]
+        return (coefs != 0) & (coefs > self.lows[rows]) & (coefs < self.highs[rows])
+
+    def _shrink(self) -> None:
+        if len(self.active) <= 4 * self.source.working_size:
+            return
+        ups, downs = self.variables.rates(self.active)
+        stays = (ups >= downs.min()) | (downs <= ups.max())
+        if stays.mean() < _WORTH_SHRINKING:
+            self.set_aside.append((self.active[~stays], self.coefs.copy()))
+            self.active = self.active[stays]
+
+    def _bring_back(self) -> None:
+        for rows, seen in self.set_aside:
+            if len(moved := np.flatnonzero(self.coefs != seen)):
+                self.source.subtract(moved, (self.coefs - seen)[moved], self.residuals, rows)
+        self.active, self.set_aside = self.everything, []
+
+    def _intercept(self, highest: float, lowest: float) -> float:
+        free = self._is_free(self.everything)
+        if free.any():
+            return (self.residuals[free] - self.epsilon * np.sign(self.coefs[free])).mean()
+        return (highest + lowest) / 2
+
+    def _squared_norm(self) -> float:
+        return inner(self.coefs, self.targets - self.residuals)
+
+
+def _check_finite(values: np.ndarray) -> float:
+    """Returns the largest magnitude."""
+    if math.isnan(largest := largest_magnitude(values)):
+        raise ValueError("The kernel's values are not finite. Scale the columns, or lower gamma or degree.")
+    return largest
+
+
+def _refuse_hard_margin() -> None:
+    raise ValueError(
+        "With C=inf the margin is hard, but these classes are not separable with this kernel, at least not by a margin "
+        "that rounding leaves visible. Use a finite C."
+    )

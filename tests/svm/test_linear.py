@@ -1,0 +1,57 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import optimize, sparse
+from sklearn import svm as theirs
+from sklearn.exceptions import ConvergenceWarning
+
+from fastml.svm import LinearSVC
+from tests.linear_model.test_logistic import make_problem
+
+pytestmark = pytest.mark.native
+KINDS = [("l2", "squared_hinge"), ("l2", "hinge"), ("l1", "squared_hinge")]
+
+
+def objective(model, X, y, weights=1):
+    signs = 2 * np.eye(len(model.classes_))[y][:, -len(model.coef_) :] - 1
+    losses = np.maximum(1 - signs * model.decision_function(X).reshape(signs.shape), 0) ** (1 + (model.loss != "hinge"))
+    coefs = np.append(model.coef_, model.intercept_ / model.intercept_scaling)
+    return model.C * (losses.T * weights).sum() + (abs(coefs).sum() if model.penalty == "l1" else coefs @ coefs / 2)
+
+
+@pytest.mark.parametrize(("penalty", "loss"), KINDS)
+@pytest.mark.parametrize(("shape", "density"), [((200, 5), 1), ((50, 700), 1), ((300, 900), 0.02)])
+@pytest.mark.parametrize(("n_classes", "fit_intercept"), [(2, True), (3, False)])
+def test_the_objective_is_scikit_learns_tightest(penalty, loss, shape, density, n_classes, fit_intercept):
+    X, y, weights = make_problem(shape, n_classes, density)
+    settings = {"C": 0.4, "fit_intercept": fit_intercept, "intercept_scaling": 2, "random_state": 0}
+    expected = theirs.LinearSVC(penalty, loss, tol=1e-7, max_iter=999_999, **settings).fit(X, y, weights)
+    for tol in (1e-4, 1e-9):
+        ours = LinearSVC(penalty, loss, tol=tol, **settings).fit(sparse.csr_array(X), y, weights)
+        assert objective(ours, X, y, weights) <= objective(expected, X, y, weights) * (1 + tol)
+    assert_allclose(ours.coef_, expected.coef_, atol=1e-3)
+
+
+@pytest.mark.parametrize(("penalty", "loss"), KINDS)
+@pytest.mark.parametrize(("shape", "density"), [((400, 6), 1), ((300, 900), 0.02)])
+def test_the_optimality_conditions_hold_on_unscaled_columns(penalty, loss, shape, density):
+    X, y, _ = make_problem(shape, 2, density)
+    X[:, 0] *= 1e3
+    X[:, 1] += 1e2
+    model = LinearSVC(penalty, loss, tol=1e-10).fit(sparse.csr_array(X), y)
+    rows, coefs = np.column_stack([X, np.ones(len(X))]) * (2 * y[:, None] - 1), np.append(model.coef_, model.intercept_)
+    shortfalls, lengths = 1 - rows @ coefs, np.maximum(np.linalg.norm(rows, axis=0), 1)
+    pulls = ((shortfalls > 1e-4) if loss == "hinge" else 2 * np.maximum(shortfalls, 0)) @ rows
+    if loss == "hinge":  # rows on the margin pull with any strength from 0 to C
+        edge = rows[abs(shortfalls) <= 1e-4]
+        pulls += optimize.lsq_linear((edge / lengths).T, (coefs - pulls) / lengths, (0, 1), "bvls").x @ edge
+    expected = coefs if penalty == "l2" else np.where(coefs == 0, pulls.clip(-1, 1), np.sign(coefs))
+    assert_allclose(pulls / lengths, expected / lengths, atol=1e-4)
+
+
+@pytest.mark.parametrize(("penalty", "loss"), KINDS)
+@pytest.mark.parametrize(("shape", "density"), [((200, 5), 1), ((300, 900), 0.02)])
+def test_stopping_short_warns(penalty, loss, shape, density):
+    X, y, _ = make_problem(shape, 2, density)
+    with pytest.warns(ConvergenceWarning):
+        LinearSVC(penalty, loss, max_iter=1).fit(sparse.csr_array(X), y)
