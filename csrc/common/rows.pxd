@@ -18,7 +18,7 @@ cdef struct Rows:
 
 cdef struct SparseRows:
     const double* values
-    const int32_t* columns  # ascending within a row
+    const int32_t* columns  # distinct within a row, and for distances ascending
     const int64_t* starts
     Py_ssize_t count, width
 

@@ -117,7 +117,7 @@ cdef class Pass:
 
 
 cdef void take_blocks(Pass work, Py_ssize_t share, int thread, floating* block) noexcept nogil:
-    cdef Py_ssize_t first = share * work.design.n_rows // work.n_shares, i, count
+    cdef Py_ssize_t first = share * work.design.n_rows // work.n_shares, i, count, kept
     cdef Py_ssize_t end = (share + 1) * work.design.n_rows // work.n_shares
     cdef floating* scaled = <floating*>(<char*>block + work.block_bytes)
     cdef double* spare = <double*>(<char*>scaled + work.block_bytes)
@@ -135,12 +135,11 @@ cdef void take_blocks(Pass work, Py_ssize_t share, int thread, floating* block) 
                 block[i] *= block[i]
             add_sides(work, block, first, count, <floating*>spare, &work.totals[share, 0, 0])
             for i in range(work.pairs.shape[0]):
-                if work.roots is None:
-                    add_gram(work.design, block, count, &work.grams[share, i, 0, 0])
-                else:
-                    add_gram(
-                        work.design, scaled, weigh(work, i, block, first, count, scaled), &work.grams[share, i, 0, 0]
-                    )
+                kept = count if work.roots is None else weigh(work, i, block, first, count, scaled)
+                add_gram(
+                    work.design, block if work.roots is None else scaled, kept, &work.grams[share, i, 0, 0],
+                    first + count if i == 0 else -1,
+                )
         first += count
 
 
@@ -219,9 +218,15 @@ cdef Py_ssize_t weigh(
     return kept
 
 
-cdef void add_gram(DenseDesign design, const floating* block, Py_ssize_t count, double* gram) noexcept nogil:
-    cdef Py_ssize_t i, pitch = design.pitch
-    for i in range(blocks(design.width, HEIGHT) if count else 0):
+cdef void add_gram(DenseDesign design, const floating* block, Py_ssize_t count, double* gram, Py_ssize_t next_row) noexcept nogil:
+    """Unless `next_row` is -1, the block that starts there is fetched meanwhile, a part with each strip."""
+    cdef Py_ssize_t i, line, pitch = design.pitch, n_strips = blocks(design.width, HEIGHT)
+    cdef Py_ssize_t row_bytes = cnp.PyArray_STRIDE(design.matrix, 0)
+    cdef Py_ssize_t lines = blocks(design.block_rows * row_bytes, 64 * n_strips) if next_row >= 0 else 0
+    cdef const char* upcoming = <const char*>cnp.PyArray_DATA(design.matrix) + next_row * row_bytes
+    for i in range(n_strips if count else 0):
+        for line in range(i * lines, (i + 1) * lines):
+            prefetch(upcoming + 64 * line)
         add_strip(
             block + i * HEIGHT, block, gram + i * HEIGHT * pitch, Layout(count, 1, pitch, pitch, pitch), HEIGHT,
             blocks((i + 1) * HEIGHT, design.lanes),

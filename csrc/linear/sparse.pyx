@@ -85,17 +85,17 @@ cdef class Pass:
         cdef Py_ssize_t row, entry, pair, outputs = self.outputs
         cdef double* totals = &self.totals[share, 0, 0]
         cdef const double* sides
+        cdef bint of_squares = self.of_squares
         cdef double side, value, weight = 1, bias = self.bias * self.bias if self.of_squares else self.bias
         for row in range(self.start_of(share), self.start_of(share + 1)):
             sides = &self.sides[row, 0]
             add_multiple(totals + rows.width * outputs, bias, sides, outputs)
-            if outputs == 1 and not self.of_squares:
-                side = sides[0]
-                for entry in range(rows.starts[row], rows.starts[row + 1] if side else 0):
-                    totals[rows.columns[entry]] += rows.values[entry] * side
-            else:
-                for entry in range(rows.starts[row], rows.starts[row + 1]):
-                    value = rows.values[entry] * (rows.values[entry] if self.of_squares else 1)
+            side = sides[0]
+            for entry in range(rows.starts[row], rows.starts[row + 1]):
+                value = rows.values[entry] * rows.values[entry] if of_squares else rows.values[entry]
+                if outputs == 1:
+                    totals[rows.columns[entry]] += value * side
+                else:
                     add_multiple(totals + rows.columns[entry] * outputs, value, sides, outputs)
             for pair in range(self.pairs.shape[0]):
                 if self.roots is not None:
@@ -111,7 +111,7 @@ cdef class Pass:
         for i in range(first, self.rows.starts[row + 1]):
             weighted = weight * values[i]
             for j in range(first, i + 1):
-                gram[columns[i] * width + columns[j]] += weighted * values[j]
+                gram[max(columns[i], columns[j]) * width + min(columns[i], columns[j])] += weighted * values[j]
             gram[last * width + columns[i]] += weighted * self.bias
         gram[last * width + last] += weight * self.bias * self.bias
 

@@ -21,7 +21,7 @@ def count_wins(const double[:, :] decisions, Py_ssize_t n_classes, bint with_con
             for first in range(n_classes):
                 for second in range(first + 1, n_classes):
                     decision, pair = decisions[row, pair], pair + 1
-                    wins[row, first if decision > 0 else second] += 1
+                    wins[row, second + (first - second) * (decision > 0)] += 1
                     totals[first] += decision
                     totals[second] -= decision
                 if with_confidence:

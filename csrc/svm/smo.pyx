@@ -54,7 +54,7 @@ cdef class Variables:
         return result
 
     def select(self, const int32_t[::1] active, const int32_t[::1] kept, Py_ssize_t size):
-        """(highest, lowest, a working set in order): `kept`, and about as many others that most want to rise as fall."""
+        """(highest, lowest, a working set in order): `kept`, and the others that most want to rise or to fall."""
         cdef vector[Ranked] rising, falling
         cdef vector[char] is_chosen
         cdef Py_ssize_t i, row, count = 0, wanted = size - kept.shape[0]

@@ -28,6 +28,7 @@ def with_parameters(cls: Class) -> Class:
 
 class Estimator(BaseEstimator):
     __dataclass_fields__: ClassVar[dict[str, Any]]
+    n_features_in_: int
     _learned: ClassVar[tuple[str, ...]] = ()  # private attributes that a fit would otherwise build on
 
     def __getstate__(self) -> dict[str, Any]:

@@ -8,8 +8,9 @@ from scipy import sparse
 
 from fastml._base.columns import Column
 from fastml._base.names import check_columns
-from fastml._base.tables import label_column, read_table
+from fastml._base.tables import check_shape, label_column, read_table
 from fastml._base.threads import team_for
+from fastml._native.common.entries import are_distinct
 from fastml._native.common.magnitude import largest_magnitude
 
 _FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
@@ -75,10 +76,17 @@ class CompressedRows(NamedTuple):
         return sparse.csr_array((self.values, self.columns, self.starts), self.shape)
 
 
-def read_matrix(X: Any, title: str = "X") -> Numbers:
-    """Copies only what native code cannot read in place. Gaps become NaN, and nothing is checked to be finite yet."""
+def read_matrix(X: Any, title: str = "X", *, any_order: bool = False) -> Numbers:
+    """Copies only what native code cannot read in place. Gaps become NaN, and nothing is checked to be finite yet.
+
+    `any_order` saves sorting the entries within the rows of a CSR matrix, as text vectorisers leave them.
+    """
     if type(X) is np.ndarray and X.ndim == 2 and X.dtype in _FLOATS and 0 < X.size < 2**31 and X.flags.carray:
         return Numbers(X, None, title)
+    if any_order and sparse.issparse(X) and X.format == "csr" and X.dtype in _FLOATS:
+        check_shape(X.shape)
+        if are_distinct(np.ascontiguousarray(X.indices), np.ascontiguousarray(X.indptr), X.shape[1]):
+            return Numbers(X, None, title, isinstance(X, sparse.spmatrix))
     table = read_table(X)
     data = table.data
     was_converted = not isinstance(data, list) and data.dtype not in _FLOATS
@@ -93,11 +101,11 @@ def read_matrix(X: Any, title: str = "X") -> Numbers:
     return Numbers(data, table.names, title, isinstance(X, sparse.spmatrix), was_converted)
 
 
-def read_matrix_for(model: Any, X: Any, *, needs_names: bool = True) -> Numbers:
+def read_matrix_for(model: Any, X: Any, *, needs_names: bool = True, any_order: bool = False) -> Numbers:
     """The same, with the columns that the model was fitted on."""
     if not hasattr(model, "n_features_in_"):
         model._raise_not_fitted()
-    numbers = read_matrix(X)
+    numbers = read_matrix(X, any_order=any_order)
     check_columns(model, numbers.values.shape[1], numbers.names, needs_names=needs_names)
     return numbers
 

@@ -27,7 +27,7 @@ class Training(NamedTuple):
 
 def read_regression(model: Any, X: Any, y: Any, sample_weight: Any, *, one_output: bool = False) -> Training:
     """y gets a column for each output."""
-    numbers = read_matrix(X)
+    numbers = read_matrix(X, any_order=True)
     n_rows = numbers.values.shape[0]
     targets = read_targets(y, n_rows, warn_of_column=one_output)
     if one_output and targets.shape[1] > 1:
@@ -39,7 +39,7 @@ def read_regression(model: Any, X: Any, y: Any, sample_weight: Any, *, one_outpu
 
 def read_classification(model: Any, X: Any, y: Any, sample_weight: Any) -> Training:
     """y becomes positions in the model's `classes_`, and the weights take in its `class_weight`."""
-    numbers = read_matrix(X)
+    numbers = read_matrix(X, any_order=True)
     classes, labels = read_labels(y, numbers.values.shape[0])
     weights, factors = read_weights(sample_weight, len(labels)), np.ones(len(classes))
     if model.class_weight is not None:

@@ -10,6 +10,7 @@ from fastml._base.numbers import CompressedRows, Numbers
 from fastml._base.sampling import middle_row
 from fastml._base.threads import team_for
 from fastml._native.linear.dense import DenseDesign
+from fastml._native.linear.merging import merge_private_columns
 from fastml._native.linear.sparse import SparseDesign
 
 _DENSE_ENOUGH = 0.3
@@ -17,20 +18,28 @@ _NO_PAIRS, _ONE_PAIR = np.zeros((0, 2), np.intc), np.zeros((1, 2), np.intc)
 
 
 class Design:
-    """Arrays have a row for each output. `centre` picks an origin that keeps offsets from costing precision."""
+    """Arrays have a row for each output. `centre` picks an origin that keeps offsets from costing precision.
+
+    `merge` allows sparse columns to be merged, which keeps the optimum only under a plain L2 penalty.
+    """
 
     def __init__(
-        self, numbers: Numbers, bias: float, *, centre: bool, n_jobs: int | None = None, in_float32: bool = False
+        self, numbers: Numbers, bias: float, *, centre: bool, n_jobs: int | None = None, merge: bool = False, in_float32: bool = False
     ) -> None:
         values = numbers.values
         self.numbers, self.bias, self.n_rows, self.width = numbers, bias, values.shape[0], values.shape[1] + 1
         self.is_sparse = sparse.issparse(values) and values.nnz < _DENSE_ENOUGH * self.n_rows * values.shape[1]
         self.origin = np.zeros(values.shape[1])
         self._native: DenseDesign | SparseDesign
+        self._merged: tuple[np.ndarray, np.ndarray] | None = None
         if self.is_sparse:
-            self.values = CompressedRows.of(values)
+            self.values: Any = CompressedRows.of(values)
             if centre:
                 self._centre_full_columns()
+            if merge and values.shape[1] > self.n_rows:
+                merged, self._merged = merge_private_columns(self.values)
+                self.values = CompressedRows(*merged)
+                self.width = self.values.shape[1] + 1
             self._native, self.cells = SparseDesign(self.values, bias), len(self.values.values) + self.n_rows
         else:
             self.values = values = values.toarray() if sparse.issparse(values) else values
@@ -72,10 +81,16 @@ class Design:
 
     def in_plain_terms(self, coefs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The same model as coefficients and intercepts for X itself."""
-        return coefs[:, :-1].copy(), coefs[:, -1] * self.bias - np.einsum("kj,j->k", coefs[:, :-1], self.origin)
+        plain = coefs[:, :-1].copy() if self._merged is None else coefs.take(self._merged[0], axis=1) * self._merged[1]
+        return plain, coefs[:, -1] * self.bias - np.einsum("kj,j->k", plain, self.origin)
 
     def from_plain_terms(self, coefs: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
-        last = (intercepts + coefs @ self.origin) / self.bias if self.bias else np.zeros(len(coefs))
+        last = (
+            (intercepts + np.einsum("kj,j->k", coefs, self.origin)) / self.bias if self.bias else np.zeros(len(coefs))
+        )
+        if self._merged is not None:
+            targets, shares = self._merged
+            coefs = np.array([np.bincount(targets, row * shares, self.width - 1) for row in coefs])
         return np.column_stack([coefs, last])
 
     def _checked(self, sums: np.ndarray) -> np.ndarray:

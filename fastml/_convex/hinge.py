@@ -27,7 +27,7 @@ class Hinge:
         return Objective(self.design, self._squared(), zeros, zeros + 1).minimise(zeros, tolerance, most_iterations)
 
     def solve_l2(self, tolerance: float, most_iterations: int) -> Solution:
-        """Dual descent is quickest on wide sparse rows, unless they are badly scaled. Then Newton's method takes over."""
+        """Dual descent is quickest on wide sparse rows, but hands badly scaled ones over to Newton's method."""
         coefs, duals, used = np.zeros((1, self.design.width)), np.zeros(len(self.signs)), 0
         if self.design.is_sparse and not fits_in_matrix(self.design, 1):
             solution = self._descend(coefs, duals, tolerance, min(_MOST_EPOCHS, most_iterations))
@@ -43,7 +43,7 @@ class Hinge:
         return solution._replace(iterations=used + solution.iterations)
 
     def _descend(self, coefs: np.ndarray, duals: np.ndarray, tolerance: float, most_epochs: int) -> Solution:
-        design, epochs, enough = self.design, 0, tolerance**0.5 / 2
+        design, epochs, enough = self.design, 0, 2 * tolerance**0.5
         design.numbers.check_finite()
         softness, caps = (0.5 / self.costs, duals + np.inf) if self.is_squared else (0 * duals, self.costs)
         while True:
@@ -53,7 +53,7 @@ class Hinge:
             converged = value - self._lower_bound(duals, coefs) <= tolerance * value
             if converged or epochs >= most_epochs:
                 return Solution(coefs, epochs, converged, value)
-            enough /= 4
+            enough /= 2
 
     def _augment(self, coefs: np.ndarray, anchors: np.ndarray, tolerance: float, most_steps: int) -> Solution:
         """The augmented Lagrangian method: a run of smoothed hinges, whose anchors converge to the dual solution."""

@@ -37,7 +37,7 @@ def solve_lasso(
     floors = np.where(is_penalised & positive, 0, -np.inf)
     point = np.maximum(point, floors)
     with serial_blas:
-        model = SparseQuadratic(curvature, point, curvature.times(point) - side, l1 * is_penalised, floors)
+        model = SparseQuadratic(curvature, point, curvature.times(point) - side, float(l1) * is_penalised, floors)
         point, sweeps, converged = model.minimise(max(tolerance / 100, 1e-14) * total**0.5, most)
         pulls = side - curvature.times(point)
     explained, overlap = (point * side).sum(), (point * pulls).sum()

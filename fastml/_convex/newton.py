@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -45,20 +46,23 @@ class Objective:
         if not np.isfinite(margins).all():
             self.design.numbers.refuse_non_finite()
         value = first_value = promised = self._evaluate(coefs, margins)
+        first_roots, damping = self.roots.copy(), 0.0
+        first_diagonal = cache(lambda: self.design.weigh_rows(first_roots * first_roots.sum(axis=0), of_squares=True))
         with serial_blas:
             for iteration in range(1, most_iterations + 1):
                 enough = max(tolerance / 100, _ROUNDING) * abs(value)
-                gradient, curvature = differentiate(self.design, self.residuals, self.roots, self.l2)
+                stiffness = self.l2 + damping * first_diagonal() if damping else self.l2
+                gradient, curvature = differentiate(self.design, self.residuals, self.roots, stiffness)
                 gradient += self.l2 * coefs
                 accuracy = min(0.3, max(0.03, (promised / max(abs(value), 1e-300)) ** 0.25))
                 step = self._step(coefs, gradient, curvature, accuracy, enough)
                 promised = self._l1_penalty(coefs) - self._l1_penalty(coefs + step) - inner(gradient, step)
-                moved = self._search_line(coefs, margins, value, step, promised) if promised > 0 else None
+                coefs, margins, value, length = self._search_line(coefs, margins, value, step, promised)
                 report()
-                if moved:
-                    coefs, margins, value = moved
-                if not moved or promised <= enough or abs(value) < _ROUNDING * first_value:
-                    return Solution(coefs, iteration, bool(moved) or promised <= 100 * enough, value)
+                is_done = promised <= enough or not length
+                if (is_done and not damping) or abs(value) < _ROUNDING * first_value:
+                    return Solution(coefs, iteration, length > 0 or promised <= 100 * enough, value)
+                damping = 0 if is_done else _next_damping(damping, length)
         return Solution(coefs, most_iterations, False, value)
 
     def _step(
@@ -71,19 +75,19 @@ class Objective:
 
     def _search_line(
         self, coefs: np.ndarray, margins: np.ndarray, value: float, step: np.ndarray, promised: float
-    ) -> tuple[np.ndarray, np.ndarray, float] | None:
+    ) -> tuple[np.ndarray, np.ndarray, float, float]:
+        """The new coefficients, margins and value, and the share of the step that gave them."""
         moves, length = self.design.times(step), 1.0
-        for _ in range(_MOST_SHORTENINGS):
+        for _ in range(_MOST_SHORTENINGS if promised > 0 else 0):
             tried = (
                 (coefs + step, margins + moves) if length == 1 else (coefs + length * step, margins + length * moves)
             )
             reached = self._evaluate(*tried)
             if reached <= value - _SUFFICIENT_DECREASE * length * promised + _ROUNDING * abs(value):
-                return *tried, reached
+                return *tried, reached, length
             # The minimum of the parabola through what is known.
             length *= max(0.1, length * promised / (2 * (reached - value + length * promised)))
-        self._evaluate(coefs, margins)
-        return None
+        return coefs, margins, self._evaluate(coefs, margins), 0
 
     def _evaluate(self, coefs: np.ndarray, margins: np.ndarray) -> float:
         loss = self.loss.evaluate(margins, self.residuals, self.roots, self.design.team)
@@ -91,3 +95,10 @@ class Objective:
 
     def _l1_penalty(self, coefs: np.ndarray) -> float:
         return 0 if self.l1 is None else inner(self.l1, abs(coefs))
+
+
+def _next_damping(damping: float, length: float) -> float:
+    """A rare column has so little curvature that its step overshoots, and cuts everyone's short. So lend it some."""
+    if length < 0.3:
+        return max(5 * damping, 0.01)
+    return damping / 5 if damping > 1e-4 else 0

@@ -16,9 +16,12 @@ from fastml._base.parameters import (
     Jobs,
     NonNegative,
     RandomState,
+    Range,
     Verbose,
 )
 from fastml._base.progress import progress
+from fastml._base.numbers import Numbers
+from fastml._base.sampling import spread_rows
 from fastml._base.training import read_classification
 from fastml._base.warnings import warn_unconverged
 from fastml._convex.design import Design
@@ -26,8 +29,9 @@ from fastml._convex.newton import Objective
 from fastml._native.linear.losses import Logistic, Softmax, probabilities
 from fastml.linear_model._base import _LinearClassifier, warm_coefs
 
-_NeverPenalised = Annotated[Literal[1, 1.0], Advice("The intercept is never penalised, so it needs no scaling.")]
+_NeverPenalised = Annotated[float, Range(1, 1, "[]"), Advice("The intercept is never penalised, so it needs no scaling.")]
 _SEPARATED = 1e-9
+_SAMPLING, _ROUGH_STEPS = 16, 6
 
 
 @with_parameters
@@ -74,15 +78,8 @@ class LogisticRegression(_LinearClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         numbers, labels, weights, *_ = read_classification(self, X, y, sample_weight)
         weights = np.ones(len(labels)) if weights is None else weights
-        design = Design(numbers, self.fit_intercept, centre=self.fit_intercept, n_jobs=self.n_jobs)
-        start = self._start(design, np.bincount(labels, weights))
-        loss = Logistic(2.0 * labels - 1, weights) if len(start) == 1 else Softmax(labels.astype(float), weights)
-        strengths = np.full(start.shape, 1 / self.C)
-        strengths[:, -1] = 0
-        has_l1 = self.l1_ratio > 0 and math.isfinite(self.C)
-        objective = Objective(
-            design, loss, strengths * (1 - self.l1_ratio), strengths * self.l1_ratio if has_l1 else None
-        )
+        objective = self._pose(numbers, labels, weights)
+        design, start = objective.design, self._start(objective.design, labels, weights)
         with progress("Newton steps", self.max_iter, "step", shown=bool(self.verbose), may_end_early=True) as advance:
             solution = objective.minimise(start, self.tol, self.max_iter, advance)
         if math.isinf(self.C) and solution.objective < _SEPARATED * weights.sum():
@@ -92,7 +89,7 @@ class LogisticRegression(_LinearClassifier):
         self.coef_, self.intercept_ = design.in_plain_terms(solution.coefs)
         if len(start) > 1:  # adding the same to every class changes no probability
             self.intercept_ -= self.intercept_.mean()
-            self.coef_ -= 0 if has_l1 else self.coef_.mean(axis=0)
+            self.coef_ -= 0 if objective.l1 is not None else self.coef_.mean(axis=0)
         self.n_iter_ = np.array([solution.iterations], np.int32)
         return self
 
@@ -104,8 +101,25 @@ class LogisticRegression(_LinearClassifier):
         margins = self._margins(X)
         return special.log_expit(margins * [-1, 1]) if margins.shape[1] == 1 else special.log_softmax(margins, axis=1)
 
-    def _start(self, design: Design, class_totals: np.ndarray) -> np.ndarray:
-        priors = np.log(class_totals)
+    def _pose(self, numbers: Numbers, labels: np.ndarray, weights: np.ndarray) -> Objective:
+        has_l1, is_binary = self.l1_ratio > 0 and math.isfinite(self.C), len(self.classes_) == 2
+        design = Design(numbers, self.fit_intercept, centre=self.fit_intercept, n_jobs=self.n_jobs, merge=not has_l1)
+        loss = Logistic(2.0 * labels - 1, weights) if is_binary else Softmax(labels.astype(float), weights)
+        strengths = np.full((1 if is_binary else len(self.classes_), design.width), 1 / self.C)
+        strengths[:, -1] = 0
+        return Objective(design, loss, strengths * (1 - self.l1_ratio), strengths * self.l1_ratio if has_l1 else None)
+
+    def _start(self, design: Design, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The last fit; or a rough fit to a sample of a tall table; or just the classes' shares."""
+        priors = np.log(np.bincount(labels, weights))
         priors = priors[1:] - priors[0] if len(priors) == 2 else priors - priors.mean()
-        coefs = warm_coefs(self, (len(priors), design.width - 1))
-        return design.from_plain_terms(coefs, getattr(self, "intercept_", priors))
+        if hasattr(self, "coef_"):
+            return design.from_plain_terms(warm_coefs(self, (len(priors), self.n_features_in_)), self.intercept_)
+        start = np.zeros((len(priors), design.width))
+        start[:, -1] = priors * self.fit_intercept
+        if design.is_sparse or len(labels) < max(20_000, 20 * _SAMPLING * design.width):
+            return start
+        rows = np.sort(spread_rows(len(labels), len(labels) // _SAMPLING))
+        sample = self._pose(design.numbers._replace(values=design.values[rows]), labels[rows], weights[rows] * _SAMPLING)
+        rough = sample.minimise(start, 0.1, min(self.max_iter, _ROUGH_STEPS)).coefs
+        return design.from_plain_terms(*sample.design.in_plain_terms(rough))

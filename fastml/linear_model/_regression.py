@@ -56,7 +56,7 @@ class _Regression(MultiOutputMixin, RegressorMixin, _Linear):
             )
             outputs = [solve_lasso(problem, output, *settings) for output in range(len(problem.targets))]
             coefs, sweeps, converged, _ = map(np.array, zip(*outputs, strict=True))
-            fit = Fit(coefs, iterations=sweeps, converged=converged.all())
+            fit = Fit(coefs, iterations=sweeps, converged=all(converged))
         else:
             fit = solve_ridge(problem, alpha, tolerance, most_iterations)
         if not fit.converged:

@@ -12,7 +12,7 @@ _LEAST_PROBABILITY, _LEAST_SLOPE, _LEAD = 1e-7, 1e-6, 1e-9
 
 
 def fit_sigmoid(decisions: np.ndarray, signs: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    """(slope, offset) of Platt's sigmoid, on decisions for held-out rows. Each label is softened by its class's size."""
+    """(slope, offset) of Platt's sigmoid, on held-out decisions. Each label is softened by its class's size."""
     is_positive, weights = signs > 0, weights / weights.mean()
     doubts = 1 / (2 + np.where(is_positive, is_positive.sum(), (~is_positive).sum()))
     design = Design(Numbers(np.tile(decisions, 2)[:, None]), 1, centre=False, n_jobs=1)

@@ -149,10 +149,12 @@ class SVC(ClassifierMixin, _Machine):
         return decisions
 
     def _keep_summaries(self, solutions: list[Solution], sigmoids: list[Any]) -> None:
-        _, intercepts, steps, converged, squared_norms = zip(*solutions, strict=True)
-        self.intercept_, self.n_iter_, self.fit_status_ = np.array(intercepts), np.array(steps), int(not all(converged))
+        self.intercept_ = np.array([solution.intercept for solution in solutions])
+        self.n_iter_ = np.array([solution.steps for solution in solutions])
+        self.fit_status_ = int(not all(solution.converged for solution in solutions))
         with np.errstate(divide="ignore"):
-            self.margin_ = np.squeeze(2 / np.sqrt(np.maximum(squared_norms, 0)))[()]
+            margins = 2 / np.array([solution.squared_norm for solution in solutions]).clip(0) ** 0.5
+        self.margin_ = margins[0] if len(margins) == 1 else margins
         # LIBSVM's form: the first of a pair has the probability 1 / (1 + exp(A d + B)), where d is positive for it.
         slopes, offsets = np.reshape(sigmoids, (-1, 2)).T
         self.probA_, self.probB_ = -slopes, offsets if len(solutions) == 1 else -offsets

@@ -17,12 +17,12 @@ from fastml._native.svm.sums import expand
 from fastml._space.kernels import kernel_formula
 from fastml.svm._kernels import Against, Kernel
 
-_FEWEST_TILED, _CELLS_AT_ONCE = 24, 1 << 21
+_FEWEST_TILED, _CELLS_AT_ONCE = 24, 1 << 19
 
 
 @dataclass(frozen=True, eq=False)
 class Expansion(Part, saved_name="expansion"):
-    """Sums of coefs * kernel(x, point), apart for each group of points. For a precomputed kernel, points are columns."""
+    """Sums of coefs * kernel(x, point), apart for each group of points. Precomputed points are column numbers."""
 
     name: str | Callable
     gamma: float

@@ -65,7 +65,8 @@ class LinearSVC(_LinearClassifier):
         if (self.penalty, self.loss) == ("l1", "hinge"):
             raise InvalidParameterError("penalty='l1' is not supported with loss='hinge'. Use loss='squared_hinge'.")
         numbers, labels, weights, *_ = read_classification(self, X, y, sample_weight)
-        design = Design(numbers, self.intercept_scaling * self.fit_intercept, centre=False, n_jobs=self.n_jobs)
+        bias = self.intercept_scaling * self.fit_intercept
+        design = Design(numbers, bias, centre=False, n_jobs=self.n_jobs, merge=self.penalty == "l2")
         costs = self.C * (np.ones(len(labels)) if weights is None else weights)
         positives, solutions = range(len(self.classes_) == 2, len(self.classes_)), []
         with progress("Classes", len(positives), "class", shown=bool(self.verbose)) as advance:

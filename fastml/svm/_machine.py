@@ -65,7 +65,7 @@ class _Machine(Estimator):
         return Settings(self.tol, self.max_iter, self.shrinking)
 
     def _prepare(self, training: Training, largest_cost: float) -> tuple[Expansion, Any, np.ndarray]:
-        """The kernel; X as the solver takes it; and the origin that was subtracted, which no fitted model depends on."""
+        """The kernel, X as the solver takes it, and the origin that was subtracted from that."""
         values = training.numbers.values
         largest = training.numbers.check_finite(self.n_jobs)
         origin = np.zeros(values.shape[1])
@@ -73,7 +73,7 @@ class _Machine(Estimator):
             return Expansion(self.kernel, 0, 0, 0), self._square_kernel(training), origin
         if sparse.issparse(values):
             keeps_form = callable(self.kernel) or stays_sparse(values, Metric("euclidean"))
-            values = sparse.csr_matrix(values, dtype=np.float64) if keeps_form else values.toarray()
+            values = sparse.csr_matrix(values, dtype=np.float64).sorted_indices() if keeps_form else values.toarray()
         expansion = Expansion(self.kernel, self._gamma_for(values), self.coef0, self.degree)
         if callable(self.kernel) or sparse.issparse(values):
             return expansion, values, origin
@@ -114,7 +114,7 @@ class _Machine(Estimator):
         if self.kernel == "precomputed":
             self.support_vectors_, points = np.zeros((0, 0)), self.support_
         elif sparse.issparse(values):
-            self.support_vectors_ = points = sparse.csr_matrix(values, dtype=np.float64)[support]
+            self.support_vectors_ = points = sparse.csr_matrix(values, dtype=np.float64)[support].sorted_indices()
             if not callable(self.kernel) and not stays_sparse(values, Metric("euclidean")):
                 points = points.toarray()
         else:
@@ -126,7 +126,7 @@ class _Machine(Estimator):
         self.intercept_: np.ndarray = self.intercept_ - normals @ origin
 
     def _decide(self, X: Any, combine: Callable[[np.ndarray], np.ndarray]) -> Iterator[np.ndarray]:
-        """Blocks of rows, with a column for each intercept. `combine` turns the expansion's sums into a row for each."""
+        """Blocks of rows, with a column for each intercept. `combine` turns the sums into a row for each."""
         numbers = read_matrix_for(self, X)
         if self._expansion.name == "linear":
             yield predict_linear(numbers, self._normals, self.intercept_)

@@ -49,7 +49,9 @@ def test_the_optimality_conditions_hold(shape, n_classes, form, l1_ratio, fit_in
 def test_the_default_fit_is_scikit_learns_tightest(n_classes, C, l1_ratio):
     X, y, weights = make_problem((300, 6), n_classes)
     ours = LogisticRegression(C=C, l1_ratio=l1_ratio).fit(X, y, weights)
-    expected = theirs.LogisticRegression(C=C, l1_ratio=l1_ratio, solver="saga", tol=1e-11, max_iter=9999, random_state=0)
+    expected = theirs.LogisticRegression(
+        C=C, l1_ratio=l1_ratio, solver="saga", tol=1e-11, max_iter=9999, random_state=0
+    )
     expected.fit(X, y, weights)
     assert_allclose(ours.coef_, expected.coef_, atol=1e-5, strict=True)
     assert_allclose(ours.intercept_, expected.intercept_, atol=1e-5, strict=True)
@@ -100,7 +102,10 @@ def test_losses_and_their_derivatives(outputs, rng):
     move = rng.normal(size=margins.shape)
     for loss, expected in cases.items():
         residuals, roots = np.empty((2, 3, *margins.shape))
-        values = [loss.evaluate(margins + step * move, residuals[i], roots[i], Team(1)) for i, step in enumerate([0, 1e-6, -1e-6])]
+        values = [
+            loss.evaluate(margins + step * move, residuals[i], roots[i], Team(1))
+            for i, step in enumerate([0, 1e-6, -1e-6])
+        ]
         assert values[0] == pytest.approx(expected @ weights, rel=1e-14)
         assert (values[1] - values[2]) / 2e-6 == pytest.approx((residuals[0] * move).sum(), rel=1e-6)
         bent = roots[0] * (roots[0].sum(axis=0) * move - (outputs > 1) * (roots[0] * move).sum(axis=0))

@@ -12,7 +12,12 @@ from fastml.svm import SVC, SVR
 from tests.linear_model.test_logistic import make_problem
 
 pytestmark = pytest.mark.native
-KERNELS = [{"kernel": "rbf"}, {"kernel": "linear"}, {"kernel": "poly", "coef0": 1}, {"kernel": "sigmoid", "gamma": 1e-3}]
+KERNELS = [
+    {"kernel": "rbf"},
+    {"kernel": "linear"},
+    {"kernel": "poly", "coef0": 1},
+    {"kernel": "sigmoid", "gamma": 1e-3},
+]
 FORMS = [((150, 4), 1, np.asarray), ((150, 90), 1, np.asfortranarray), ((150, 60), 0.06, sparse.csr_matrix)]
 
 
@@ -140,7 +145,9 @@ def test_stopping_short_warns(cls):
 
 @pytest.mark.parametrize("weights", [[0.5, 0.5], [0.9, 0.1], [0.6, 0.2, 0.1, 0.1]])
 def test_probabilities_are_calibrated_and_agree_with_predict(weights):
-    X, y = make_classification(6000, 8, n_informative=5, n_classes=len(weights), weights=weights, flip_y=0.1, random_state=0)
+    X, y = make_classification(
+        6000, 8, n_informative=5, n_classes=len(weights), weights=weights, flip_y=0.1, random_state=0
+    )
     model = SVC(probability=True, random_state=0).fit(X[:1000], y[:1000])
     found, truth = model.predict_proba(X[1000:]), np.eye(len(weights))[y[1000:]]
     assert_array_equal(found.argmax(axis=1), model.predict(X[1000:]))

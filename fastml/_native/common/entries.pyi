@@ -1,0 +1,3 @@
+import numpy as np
+
+def are_distinct(columns: np.ndarray, starts: np.ndarray, n_columns: int) -> bool: ...
