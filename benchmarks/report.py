@@ -51,8 +51,8 @@ def describe_machine(cpu: str) -> str:
     from fastml import _native
     from fastml._base.threads import count_threads
 
-    installed = {distribution.name: distribution.version for distribution in metadata.distributions()}
-    versions = ", ".join(f"{name} {installed[name]}" for name in RIVALS if name in installed)
+    installed = {distribution.name for distribution in metadata.distributions()}
+    versions = ", ".join(f"{name} {metadata.version(name)}" for name in RIVALS if name in installed)
     return f"Measured on {cpu}, {count_threads(None)} threads, SIMD level {_native.level}, against {versions}."
 
 

@@ -19,7 +19,11 @@ def prepare(race_name: str, contender: str, folder: Path | None) -> None:
     warnings.simplefilter("ignore")
     race = RACES[race_name]
     make = race.contenders[contender]
-    _current.update(race=race, make=make, model=make(), data=race.data.split(folder))
+    try:
+        model = make()
+    except TypeError as error:  # it was written for another version of scikit-learn
+        raise ImportError(error) from error
+    _current.update(race=race, make=make, model=model, data=race.data.split(folder))
     if race.untimed:
         race.untimed(_current["model"], _current["data"])
 

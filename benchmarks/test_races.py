@@ -21,7 +21,7 @@ def test_race(race: str, contender: str, benchmark: Any, results: dict, pytestco
         try:
             process.submit(runner.prepare, race, contender, pytestconfig.getoption("data")).result()
         except ImportError as error:
-            pytest.skip(f"{contender} is not installed: {error}")
+            pytest.skip(f"{contender} is not usable here: {error}")
         runs = [benchmark.pedantic(lambda: process.submit(runner.run_once).result())]
         while len(runs) < MOST_RUNS and sum(seconds for seconds, _ in runs) < SECONDS_EACH:
             runs.append(process.submit(runner.run_once).result())

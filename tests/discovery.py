@@ -15,6 +15,13 @@ def public_classes():
     return [member for member in members if isinstance(member, type) and issubclass(member, BaseEstimator)]
 
 
+def predicting_classes():
+    """Those that say something about new rows."""
+    return [
+        cls for cls in public_classes() if any(hasattr(cls, name) for name in ("predict", "transform", "kneighbors"))
+    ]
+
+
 def make(cls, **overrides):
     """A quick, seeded instance. Overrides that the class has no parameter for are left out."""
     model = cls()

@@ -22,9 +22,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
-from tests.discovery import make, output, problem, public_classes
+from tests.discovery import make, output, predicting_classes, problem, public_classes
 
-CLASSES = public_classes()
+CLASSES = predicting_classes()
 NAMES = list("abcde")
 
 
@@ -46,7 +46,7 @@ def fitted(cls, **overrides):
 
 
 def expected_failures(model):
-    if getattr(model, "bootstrap", False) or type(model).__name__ == "AdaBoostRegressor":
+    if getattr(model, "bootstrap", False) or type(model).__name__ in ("AdaBoostRegressor", "KMeans"):
         reason = "a random sample of weighted rows equals one of repeated rows only on average"
         return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
     if type(model).__name__ in ("SVC", "SVR"):
@@ -56,7 +56,7 @@ def expected_failures(model):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@parametrize_with_checks([make(cls) for cls in CLASSES], expected_failed_checks=expected_failures)
+@parametrize_with_checks([make(cls) for cls in public_classes()], expected_failed_checks=expected_failures)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

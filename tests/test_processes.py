@@ -75,10 +75,10 @@ def test_joblib_workers_share_the_cores(run_python):
 def test_every_estimator_fits_in_a_forked_child(run_python):
     script = """
         import os, numpy as np
-        from tests.discovery import make, output, problem, public_classes
+        from tests.discovery import make, output, problem, predicting_classes
 
         def fit_all():
-            models = [make(cls, n_jobs=2, n_estimators=2) for cls in public_classes()]
+            models = [make(cls, n_jobs=2, n_estimators=2) for cls in predicting_classes()]
             problems = [problem(model, n_rows=20_000) for model in models]
             return [output(model.fit(X, y), X) for model, (X, y) in zip(models, problems)]
 
@@ -93,9 +93,9 @@ def test_every_estimator_fits_in_a_forked_child(run_python):
 def test_ctrl_c_stops_a_fit_that_would_run_for_hours(run_python):
     script = """
         import os, signal, threading
-        from tests.discovery import make, problem, public_classes
+        from tests.discovery import make, problem, predicting_classes
 
-        for cls in public_classes():
+        for cls in predicting_classes():
             model = make(cls, n_estimators=100_000)
             if "n_estimators" in model.get_params():
                 X, y = problem(model, n_rows=200_000)

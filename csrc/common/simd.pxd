@@ -140,3 +140,8 @@ cdef inline double dot(const double* a, const double* b, Py_ssize_t count) noexc
     while i < count:
         total, i = total + a[i] * b[i], i + 1
     return total
+
+
+cdef inline Py_ssize_t first_best(Doubles values, Doubles places) noexcept nogil:
+    """The lowest of the places whose value is the largest."""
+    return <Py_ssize_t>places.where(values == values.largest(), doubles(1e300)).smallest()

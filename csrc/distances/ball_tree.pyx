@@ -61,6 +61,11 @@ cdef class BallTree(Tree):
             most = max(most, (<double*>gauges)[i % BLOCK])
         return most
 
+    cdef bint lies_within(self, const double* query, Py_ssize_t node, double distance) noexcept nogil:
+        cdef const double* centre = self.centre(node)
+        cdef double reach = root(&self.metric, gauge_between(&self.metric, query, query, centre, centre))
+        return self.is_surely_within(add_term(&self.metric, 0, reach + centre[self.metric.width]), distance)
+
     cdef double least_gauge(self, const double* query, Py_ssize_t node) noexcept nogil:
         cdef const double* centre = self.centre(node)
         cdef double gauge = gauge_between(&self.metric, query, query, centre, centre)

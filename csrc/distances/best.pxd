@@ -8,6 +8,7 @@ from libcpp.vector cimport vector
 
 from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, trailing_zeros
 from fastml._native.common.team cimport blocks
+from fastml._native.distances.visitor cimport Visitor
 from fastml._native.distances.metric cimport (
     BLOCK_VECS, EUCLIDEAN, Block, Metric, at_most, distance_of, first_bits, gauge_limit, measure_block
 )
@@ -22,6 +23,7 @@ cdef enum Keeping:
     LISTED   # the k nearest, always in order: for small k
     POOLED   # the k nearest among up to 2k, in any order; or with k = 0, all within the bound
     COUNTED  # only how many are within the bound
+    VISITED  # nothing: each one within the bound is shown to a visitor
 
 
 cdef struct Best:
@@ -33,6 +35,7 @@ cdef struct Best:
     Doubles* distances  # the list, padded to whole vectors and to at least SHORT_LIST
     Doubles* rows       # as doubles, to move under the same masks
     vector[Neighbour]* pool
+    void* visitor       # which knows the query by `count`
 
 
 cdef inline int offer(Best* best, double distance, int32_t row) except -1 nogil:
@@ -44,7 +47,10 @@ cdef inline int offer(Best* best, double distance, int32_t row) except -1 nogil:
     elif distance <= best.bound:
         if best.keeping == POOLED:
             return add_to_pool(best, distance, row)
-        best.count += 1
+        if best.keeping == COUNTED:
+            best.count += 1
+        elif (<Visitor>best.visitor).visit(best.count, row):
+            best.bound = -1
     return 0
 
 

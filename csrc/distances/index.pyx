@@ -11,7 +11,10 @@ from fastml._native.common.arrays cimport allocate
 from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, prefetch
 from fastml._native.common.sort cimport index_of, key_of, keyed, sort_keyed
 from fastml._native.common.team cimport Team, blocks
-from fastml._native.distances.best cimport COUNTED, LISTED, POOLED, SHORT_VECS, Best, Keeping, Neighbour, trim_pool
+from fastml._native.distances.best cimport (
+    COUNTED, LISTED, POOLED, SHORT_VECS, VISITED, Best, Keeping, Neighbour, trim_pool
+)
+from fastml._native.distances.visitor cimport Visitor
 
 import numpy as np
 
@@ -44,10 +47,16 @@ cdef class Index:
     def count_within(self, queries, radii, Team team, own_rows=None):
         return Search(self, queries, team, own_rows, COUNTED).run_within(radii)
 
-    def within(self, queries, radii, Team team, own_rows=None):
-        """(distances, rows, starts), as in a CSR matrix."""
+    def visit_within(self, queries, radii, Team team, own_rows, Visitor visitor):
+        cdef Search search = Search(self, queries, team, own_rows, VISITED)
+        search.visitor, visitor.rows = visitor, own_rows
+        search.run_within(radii)
+
+    def within(self, queries, radii, Team team, own_rows, Py_ssize_t most):
+        """(distances, rows, starts), as in a CSR matrix. Raises MemoryError once more than `most` are found."""
         cdef Search search = Search(self, queries, team, own_rows, POOLED)
         search.pools.resize(search.count)
+        search.room, search.batch_size = most, max(1, min(search.batch_size, most // (4 * team.size * self.count)))
         search.starts = np.concatenate([[0], np.cumsum(search.run_within(radii))])
         search.distances = np.empty(search.starts[search.count])
         search.rows = np.empty(search.starts[search.count], np.int64)
@@ -62,8 +71,9 @@ cdef class Search:
     cdef Index index
     cdef Team team
     cdef object queries
+    cdef Visitor visitor
     cdef Keeping keeping
-    cdef Py_ssize_t count, k, batch_size
+    cdef Py_ssize_t count, k, batch_size, room
     cdef const int32_t[::1] order, own_rows
     cdef const double[:] radii
     cdef cnp.ndarray distances, rows, sizes, starts
@@ -106,9 +116,10 @@ cdef class Search:
             for i in range(count):
                 queries[i] = query = first + i if self.order is None else self.order[first + i]
                 found[i] = Best(
-                    self.keeping, self.k, 0, INFINITY if self.k else self.radii[query],
+                    self.keeping, self.k, query if self.keeping == VISITED else 0,
+                    INFINITY if self.k else self.radii[query],
                     -1 if self.own_rows is None else self.own_rows[query],
-                    lists + 2 * i * length, lists + (2 * i + 1) * length, &pools[i],
+                    lists + 2 * i * length, lists + (2 * i + 1) * length, &pools[i], <void*>self.visitor,
                 )
         self.index.search(self.queries, Batch(count, queries, found), self.team)
         with nogil:
@@ -116,6 +127,10 @@ cdef class Search:
                 if self.k:
                     self.prefetch_results(queries[min(i + 8, count - 1)])
                 self.record(queries[i], &found[i])
+        for i in range(count if self.pools.size() else 0):
+            self.room -= self.pools[queries[i]].size()
+        if self.room < 0:
+            raise MemoryError("There are too many neighbours to hold. Use a smaller radius, or fewer queries at a time.")
 
     cdef inline void prefetch_results(self, Py_ssize_t query) noexcept nogil:
         cdef Py_ssize_t end

@@ -166,6 +166,8 @@ cdef inline double rescaled_minkowski(
 cdef inline double gauge_limit(const Metric* metric, double distance) noexcept nogil:
     """No point within this distance has a larger gauge."""
     cdef double gauge = distance
+    if distance < 0:
+        return -1
     if metric.kind == EUCLIDEAN:
         gauge = distance * distance
     elif metric.kind == COSINE:

@@ -43,14 +43,6 @@ cdef struct Query:
 cdef class Sieve(Index):
     """The grid spans `radius` around `centre`. Any choice gives the right answer; a good one leaves few survivors."""
 
-    cdef Rows points
-    cdef Grid grid
-    cdef Py_ssize_t n_panels
-    cdef int32_t* panels
-    cdef int32_t* offsets  # -|b|^2 / 2, rounded up
-    cdef uint8_t* is_stray
-    cdef double* scratch   # for packing
-
     def __init__(self, points, str metric, const double[::1] centre, double radius, Team team):
         self.points, self.memory = rows_of(points), [points, centre]
         cdef Py_ssize_t width = self.points.width
@@ -135,7 +127,7 @@ cdef class Part:
         self.first, self.end = index * sieve.n_panels // team.size, (index + 1) * sieve.n_panels // team.size
 
     def search(self):
-        cdef Best best = Best(POOLED, self.k, 0, INFINITY, -1, NULL, NULL, &self.pool)
+        cdef Best best = Best(POOLED, self.k, 0, INFINITY, -1, NULL, NULL, &self.pool, NULL)
         cdef int32_t row = 0
         self.sieve.search_panels(self.query, Batch(1, &row, &best), self.first, self.end, self.team)
 
@@ -250,7 +242,10 @@ cdef class Sifting:
 
     cdef void raise_floor_to_bound(self, Py_ssize_t i) noexcept nogil:
         cdef double gauge = gauge_limit(&self.sieve.metric, self.queries[i].best.bound)
-        self.raise_floor(i, sqrt(gauge) * self.sieve.grid.scale + self.sieve.grid.error)
+        if gauge < 0:
+            self.floors[i] = INT32_MAX
+        else:
+            self.raise_floor(i, sqrt(gauge) * self.sieve.grid.scale + self.sieve.grid.error)
 
     cdef inline void raise_floor(self, Py_ssize_t i, double grid_distance) noexcept nogil:
         cdef double floor = 0.5 * (self.queries[i].squared_norm - grid_distance * grid_distance) - 2

@@ -16,6 +16,15 @@ cdef class Tree(Index):
 
     cdef int grow(self, Rows source, Py_ssize_t leaf_size, Team team) except -1
     cdef void fit_box(self, Py_ssize_t index) noexcept nogil
+    cdef bint lies_within(self, const double* query, Py_ssize_t node, double distance) noexcept nogil
+    cdef bint is_surely_within(self, double gauge, double distance) noexcept nogil
     cdef double least_gauge(self, const double* query, Py_ssize_t node) noexcept nogil
     cdef Py_ssize_t search_one(self, const double* query, Best* best) except -1 nogil
     cdef Py_ssize_t offer_leaf(self, const double* query, const Node* leaf, Best* best) except -1 nogil
+
+
+cdef inline const double* copy_point(Tree tree, const Node* leaf, Py_ssize_t i, double* out) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(tree.metric.width):
+        out[j] = tree.points[leaf.first * tree.metric.width + j * leaf.count + i]
+    return out

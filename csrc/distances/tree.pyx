@@ -14,12 +14,12 @@ from fastml._native.common.arrays cimport allocate
 from fastml._native.common.rows cimport Rows, copy_row, row_address, rows_of
 from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, load_doubles, prefetch, rounded
 from fastml._native.common.team cimport Team, blocks
-from fastml._native.distances.best cimport POOLED, Best, Neighbour, offer, offer_block
+from fastml._native.distances.best cimport COUNTED, POOLED, Best, Neighbour, offer, offer_block
 from fastml._native.distances.box cimport gauge_between
 from fastml._native.distances.cutter cimport Cutter
 from fastml._native.distances.index cimport Batch, Index
 from fastml._native.distances.metric cimport (
-    BLOCK, BLOCK_VECS, Block, add_term, distance_of, gauge_limit, measure_block, metric_of
+    BLOCK, BLOCK_VECS, COSINE, Block, add_term, distance_of, gauge_limit, measure_block, metric_of
 )
 from fastml._native.distances.node cimport ALIKE, DEEPEST, Node
 from fastml._native.distances.routing cimport group_by_node
@@ -95,6 +95,15 @@ cdef class Tree(Index):
         cdef const double* box = self.shapes + 2 * self.metric.width * node
         return gauge_between(&self.metric, query, query, box, box + self.metric.width)
 
+    cdef bint lies_within(self, const double* query, Py_ssize_t node, double distance) noexcept nogil:
+        """Whether all a node's points surely do."""
+        cdef const double* box = self.shapes + 2 * self.metric.width * node
+        cdef double gauge = gauge_between(&self.metric, query, query, box + self.metric.width, box)  # to the far corner
+        return self.is_surely_within(gauge, distance)
+
+    cdef bint is_surely_within(self, double gauge, double distance) noexcept nogil:
+        return self.metric.kind != COSINE and 1e-200 < gauge < gauge_limit(&self.metric, distance * (1 - 1e-6))
+
     cdef order_queries(self, queries, Team team):
         cdef Rows asked = rows_of(queries)
         if asked.count >= FEWEST_ORDERED:
@@ -111,7 +120,7 @@ cdef class Tree(Index):
                 copy_row(&source, batch.queries[i], asked + i * source.width, 1)
             for i in range(batch.count):
                 steps += self.search_one(asked + i * source.width, &batch.found[i])
-                if steps > 100_000:
+                if steps * source.width > 20_000:
                     steps = team.check()
         return 0
 
@@ -122,7 +131,7 @@ cdef class Tree(Index):
         cdef Best best
         for i in range(queries.shape[0]):
             pool.clear()
-            best = Best(POOLED, k, 0, INFINITY, -1, NULL, NULL, &pool)
+            best = Best(POOLED, k, 0, INFINITY, -1, NULL, NULL, &pool, NULL)
             total += self.search_one(&queries[i, 0], &best)
         return total
 
@@ -132,6 +141,7 @@ cdef class Tree(Index):
         cdef Py_ssize_t index, depth = 1, measured = 0
         cdef const Node* nodes = self.nodes
         cdef double gap, side, limit = gauge_limit(&self.metric, best.bound)
+        cdef bint is_counting = best.keeping == COUNTED and best.skipped < 0
         stack[0] = Postponed(0, 0)
         while depth:
             depth -= 1
@@ -139,6 +149,8 @@ cdef class Tree(Index):
             if stack[depth].gauge > limit or (index and self.least_gauge(query, index) > limit):
                 continue
             while nodes[index].column >= 0:
+                if is_counting and self.lies_within(query, index, best.bound):
+                    break
                 gap = query[nodes[index].column] - nodes[index].cut
                 index, side = nodes[index].left, add_term(&self.metric, 0, gap)
                 if gap < 0:  # a branch, because neighbouring queries mostly take the same turns
@@ -146,7 +158,9 @@ cdef class Tree(Index):
                 else:
                     stack[depth], index = Postponed(index, side), index + 1
                 depth += 1
-            if limit == INFINITY or self.metric.width < 4 or self.least_gauge(query, index) <= limit:
+            if nodes[index].column >= 0:
+                best.count += nodes[index].count
+            elif limit == INFINITY or self.metric.width < 4 or self.least_gauge(query, index) <= limit:
                 measured += self.offer_leaf(query, &nodes[index], best)
                 limit = gauge_limit(&self.metric, best.bound)
         return measured
@@ -173,6 +187,8 @@ cdef Py_ssize_t offer_alike(
     if distance <= best.bound:
         for i in range(min(best.k + 1, block.stride) if best.k else block.stride):
             offer(best, distance, rows[i])
+            if best.bound < 0:
+                break
     return 1
 
 

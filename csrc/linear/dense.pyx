@@ -218,7 +218,9 @@ cdef Py_ssize_t weigh(
     return kept
 
 
-cdef void add_gram(DenseDesign design, const floating* block, Py_ssize_t count, double* gram, Py_ssize_t next_row) noexcept nogil:
+cdef void add_gram(
+    DenseDesign design, const floating* block, Py_ssize_t count, double* gram, Py_ssize_t next_row
+) noexcept nogil:
     """Unless `next_row` is -1, the block that starts there is fetched meanwhile, a part with each strip."""
     cdef Py_ssize_t i, line, pitch = design.pitch, n_strips = blocks(design.width, HEIGHT)
     cdef Py_ssize_t row_bytes = cnp.PyArray_STRIDE(design.matrix, 0)

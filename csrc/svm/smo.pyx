@@ -18,7 +18,7 @@ from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
 from fastml._native.common.arrays cimport allocate
-from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, Vec, doubles, load_doubles
+from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, Vec, doubles, first_best, load_doubles
 from fastml._native.common.team cimport blocks
 
 import numpy as np
@@ -176,7 +176,3 @@ cdef inline Py_ssize_t find_partner(
         best_places, most, widest = places.where(gains > most, best_places), gains.max(most), widest.max(rates)
         i, places = i + DOUBLE_LANES, places + <double>DOUBLE_LANES
     return first_best(most, best_places) if widest.largest() > gap and most.largest() > 0 else -1
-
-
-cdef inline Py_ssize_t first_best(Doubles values, Doubles places) noexcept nogil:
-    return <Py_ssize_t>places.where(values == values.largest(), doubles(INFINITY)).smallest()

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from fastml._base.columns import Column
 from fastml._base.names import check_columns
+from fastml._base.sampling import middle_row
 from fastml._base.tables import check_shape, label_column, read_table
 from fastml._base.threads import team_for
 from fastml._native.common.entries import are_distinct
@@ -74,6 +75,16 @@ class CompressedRows(NamedTuple):
 
     def matrix(self) -> sparse.csr_array:
         return sparse.csr_array((self.values, self.columns, self.starts), self.shape)
+
+    def centred_where_full(self) -> tuple[Self, np.ndarray]:
+        """The rows less an origin, and that origin. A column with many zeros is near enough to centred already."""
+        origin, sampled = np.zeros(self.shape[1]), min(self.shape[0], 64)
+        if not (np.bincount(self.columns[: self.starts[sampled]], minlength=1) > 0.9 * sampled).any():
+            return self, origin
+        full = np.flatnonzero(np.bincount(self.columns) > 0.9 * self.shape[0])
+        origin[full] = middle_row(self.matrix()[:, full].toarray())
+        shifts = sparse.csr_array(np.ones((self.shape[0], 1))) @ sparse.csr_array(origin[None])
+        return self.of(self.matrix() - shifts), origin
 
 
 def read_matrix(X: Any, title: str = "X", *, any_order: bool = False) -> Numbers:

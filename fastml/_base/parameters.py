@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, Protocol, Union, get_args, get_origin, runtime_checkable
 
 import numpy as np
 
@@ -49,9 +49,24 @@ Jobs = PositiveCount | Annotated[int, Range(high=-1, ends="(]")] | None
 RandomState = Annotated[int, Range(0)] | np.random.RandomState | np.random.Generator | None
 Verbose = bool | Count
 Amount = PositiveCount | Share  # a number of rows or columns, or a share of them
+
+
+@runtime_checkable
+class HasArray(Protocol):
+    def __array__(self) -> np.ndarray: ...
+
+
+ArrayLike = HasArray | list | tuple
 ClassWeight = dict | Literal["balanced"] | None
 
-_SCALAR_NAMES = {int: "an integer", float: "a number", bool: "True or False", str: "a string", NoneType: "None"}
+_SCALAR_NAMES = {
+    HasArray: "an array",
+    int: "an integer",
+    float: "a number",
+    bool: "True or False",
+    str: "a string",
+    NoneType: "None",
+}
 
 
 def check_parameters(estimator: Any) -> None:

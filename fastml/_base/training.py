@@ -56,6 +56,13 @@ def read_classification(model: Any, X: Any, y: Any, sample_weight: Any) -> Train
     return training._replace(y=labels, class_factors=factors[present])
 
 
+def read_unlabelled(model: Any, X: Any, sample_weight: Any) -> tuple[Numbers, Training]:
+    """All the rows, and those that have weight."""
+    numbers = read_matrix(X)
+    n_rows = numbers.values.shape[0]
+    return numbers, _with_weight(model, numbers, np.empty((n_rows, 0)), read_weights(sample_weight, n_rows))
+
+
 def _with_weight(model: Any, numbers: Numbers, y: np.ndarray, weights: np.ndarray | None) -> Training:
     record_columns(model, numbers.values.shape[1], numbers.names)
     if weights is None or weights.all():

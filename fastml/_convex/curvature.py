@@ -15,7 +15,7 @@ from fastml._native.linear.vectors import combine, inner
 
 _MOST_IN_MATRIX, _MOST_PRECONDITIONED = 640, 1500
 _MOST_ITERATIONS = 400
-_NEGLIGIBLE_ROOT = 1e-9
+_NEGLIGIBLE_ROOT = 1e-7
 
 
 class Curvature(Protocol):

@@ -24,7 +24,14 @@ class Design:
     """
 
     def __init__(
-        self, numbers: Numbers, bias: float, *, centre: bool, n_jobs: int | None = None, merge: bool = False, in_float32: bool = False
+        self,
+        numbers: Numbers,
+        bias: float,
+        *,
+        centre: bool,
+        n_jobs: int | None = None,
+        merge: bool = False,
+        in_float32: bool = False,
     ) -> None:
         values = numbers.values
         self.numbers, self.bias, self.n_rows, self.width = numbers, bias, values.shape[0], values.shape[1] + 1
@@ -35,7 +42,7 @@ class Design:
         if self.is_sparse:
             self.values: Any = CompressedRows.of(values)
             if centre:
-                self._centre_full_columns()
+                self.values, self.origin = self.values.centred_where_full()
             if merge and values.shape[1] > self.n_rows:
                 merged, self._merged = merge_private_columns(self.values)
                 self.values = CompressedRows(*merged)
@@ -98,17 +105,6 @@ class Design:
         if not np.isfinite(sums).all():
             self.numbers.refuse_non_finite()
         return sums
-
-    def _centre_full_columns(self) -> None:
-        """A column that is mostly zeros is near enough to centred already."""
-        rows = self.values
-        sampled = min(self.n_rows, 64)
-        if not (np.bincount(rows.columns[: rows.starts[sampled]], minlength=1) > 0.9 * sampled).any():
-            return
-        full = np.flatnonzero(np.bincount(rows.columns, minlength=self.width - 1) > 0.9 * self.n_rows)
-        self.origin[full] = middle_row(rows.matrix()[:, full].toarray())
-        shifts = sparse.csr_array(np.ones((self.n_rows, 1))) @ sparse.csr_array(self.origin[None])
-        self.values = CompressedRows.of((rows.matrix() - shifts).sorted_indices())
 
 
 def predict_linear(numbers: Numbers, coefs: np.ndarray, intercepts: Any) -> np.ndarray:

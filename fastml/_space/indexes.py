@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 import numpy as np
+from scipy.spatial.distance import pdist
 
 from fastml._base.numbers import CompressedRows
 from fastml._base.sampling import middle_row, spread_rows
@@ -41,7 +42,9 @@ def build_index(points: Any, metric: Metric, algorithm: Algorithm, leaf_size: in
     ):
         return tree
     if metric.has_squares and len(points) > _MOST_SCANNED:
-        return Sieve(points, metric.name, *_grid_for(points), team)
+        centre, radius = grid_for(points, room=2.5)
+        if _resolves(points, radius):
+            return Sieve(points, metric.name, centre, radius, team)
     return Scan(points, metric.name, metric.p, team)
 
 
@@ -57,30 +60,36 @@ def _tree_if_quicker(points: np.ndarray, metric: Metric, leaf_size: int, k: int,
     trial_size = max(_TRIAL_POINTS // 4, min(_TRIAL_POINTS, _TRIAL_CELLS // width))
     if width > 12 and n_points > 4 * trial_size:
         sample = _spread(points, trial_size)
-        share = _share_measured(Tree(sample, metric.name, metric.p, leaf_size, team), sample, 1)
+        share = share_measured(Tree(sample, metric.name, metric.p, leaf_size, team), sample, 1)
         if share > 0.8 or share * (trial_size / n_points) ** 0.5 > break_even:
             return None
     tree = Tree(points, metric.name, metric.p, leaf_size, team)
     return (
         tree
-        if _share_measured(tree, points, k) < break_even + (100 if metric.has_squares else 10) * k / n_points
+        if share_measured(tree, points, k) < break_even + (100 if metric.has_squares else 10) * k / n_points
         else None
     )
 
 
-def _share_measured(tree: Tree, points: np.ndarray, k: int) -> float:
+def share_measured(tree: Tree, points: np.ndarray, k: int) -> float:
     probes = _spread(points, _PROBES).astype(np.float64)
     return tree.blocks_measured(probes, min(k + 1, len(points))) * _BLOCK / (len(probes) * len(points))
 
 
-def _grid_for(points: np.ndarray) -> tuple[np.ndarray, float]:
+def grid_for(points: np.ndarray, room: float) -> tuple[np.ndarray, float]:
     """A centre and a radius that take in the usual points with room to spare, whatever the outliers do."""
     sample = _spread(points, max(64, min(1024, _GRID_SAMPLE_CELLS // points.shape[1]))).astype(np.float64)
     centre = middle_row(points)
     lengths = np.sort(np.linalg.norm(sample - centre, axis=1))
     usual = lengths[int(0.97 * len(lengths))]
-    radius = 2.5 * min(lengths[-1], 8 * usual) if usual else 2.5 * lengths[-1]
+    radius = room * (min(lengths[-1], 8 * usual) if usual else lengths[-1])
     return centre, max(radius, 1e-150) if radius else 1.0
+
+
+def _resolves(points: np.ndarray, radius: float) -> bool:
+    """Clusters that are tiny beside their distance apart fall into one cell of the grid, which then filters nothing."""
+    gaps = pdist(_spread(points, 32))
+    return ((gaps > 0) & (gaps < radius * points.shape[1] ** 0.5 / 13_000)).mean() < 0.05
 
 
 def _spread(points: np.ndarray, count: int) -> np.ndarray:

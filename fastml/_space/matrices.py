@@ -1,11 +1,13 @@
 """Whole matrices of distances and kernels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from fastml._base.memory import allocate
+from fastml._base.numbers import Numbers
 from fastml._base.threads import team_for
 from fastml._native.common.team import Team
 from fastml._native.distances.panels import Panels, finish_sums, mirror
@@ -29,7 +31,7 @@ class Formula(NamedTuple):
     degree: float = 1
 
 
-_FORMULAS = {
+FORMULAS = {
     "euclidean": Formula("squared gap", "root"),
     "sqeuclidean": Formula("squared gap"),
     "cosine": Formula("squared gap", gamma=0.5),
@@ -52,10 +54,10 @@ class Pairing:
         if self._is_sparse(metric):
             return self._from_inverted(metric, None)
         queries, points = self._coordinates(metric, compressed=False)
-        if metric.name not in _FORMULAS:
+        if metric.name not in FORMULAS:
             scan = Scan(points, metric.name, metric.p, self.team)
             return self._in_float64(lambda rows, out: scan.measure(queries[rows].astype(np.float64), out))
-        distances = self._from_tiles(queries, points, _FORMULAS[metric.name])
+        distances = self._from_tiles(queries, points, FORMULAS[metric.name])
         if metric.name == "cosine":  # a zero row is orthogonal to everything
             distances[~queries.any(axis=1)] = distances[:, ~points.any(axis=1)] = 1
         return distances
@@ -120,3 +122,29 @@ class Pairing:
 def even_blocks(count: int, most: int, team: Team) -> list[slice]:
     step = min(most, 6 * -(-count // (6 * team.size)))  # whole tiles
     return [slice(first, min(first + step, count)) for first in range(0, count, step)]
+
+
+def distance_blocks(
+    numbers: Numbers, metric: Metric, largest: float, n_jobs: int | None, *, upper: bool = False
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """Blocks of rows of the matrix among one set of checked points. With `upper`, from the diagonal's column on."""
+    values, count = (
+        numbers.values.tocsr() if sparse.issparse(numbers.values) else numbers.values,
+        numbers.values.shape[0],
+    )
+    if metric.name == "precomputed":
+        if sparse.issparse(values) or values.shape[1] != count:
+            raise ValueError(f"Precomputed distances must be a dense square matrix. Got the shape {values.shape}.")
+        if values.diagonal().max() > 1e-5 * largest:
+            raise ValueError("The precomputed distance matrix contains non-zero elements on the diagonal.")
+    step = max(48, (1 << 22) // count)
+    for first in range(0, count, step):
+        rows, start = slice(first, min(first + step, count)), first * upper
+        if metric.name == "precomputed":
+            block = values[rows, start:].copy()
+        elif metric.is_native:
+            block = Pairing(values[rows], values[start:], largest, n_jobs).distances(metric)
+        elif not np.isfinite(block := metric.foreign_distances(values[rows], values[start:])).all():
+            raise ValueError(f"The metric {metric.function!r} gave a distance that is not finite.")
+        np.fill_diagonal(block[:, first - start :], 0)
+        yield rows, block

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+from fastml._base.memory import allocate
 from fastml._base.numbers import CompressedRows, Numbers
 from fastml._base.parameters import InvalidParameterError, Range, check_value
 from fastml._base.threads import team_for
@@ -31,6 +32,7 @@ _ALIASES = dict(
 _BY_POWER = {1: "manhattan", 2: "euclidean", math.inf: "chebyshev"}
 _NEEDED_OPTION = {"seuclidean": "V", "mahalanobis": "VI"}
 _BOOLEAN = ("dice", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
+_CELLS_AT_ONCE, _STEPS_AT_ONCE = 1 << 20, 1 << 25
 _ROUNDING = 1 + 1e-6
 
 
@@ -80,14 +82,26 @@ class Metric:
         return _on_sphere(points) if self.name == "haversine" else points
 
     def foreign_distances(self, queries: Any, points: Any) -> np.ndarray:
+        """A part at a time, so that Ctrl-C is heard and sparse rows are never all dense."""
+        out = allocate((queries.shape[0], points.shape[0]), np.float64, "Work on blocks of rows.")
         if sparse.issparse(points) and callable(self.function):
             rows = [points[[index]] for index in range(points.shape[0])]
-            asked = (queries[[index]] for index in range(queries.shape[0]))
-            return np.array([[self.function(query, row, **self.options) for row in rows] for query in asked], float)
-        pair = (matrix.toarray() if sparse.issparse(matrix) else matrix for matrix in (queries, points))
-        return cdist(
-            *(rows != 0 if self.function in _BOOLEAN else rows for rows in pair), self.function, **self.options
-        )
+            for index in range(len(out)):
+                query = queries[[index]]
+                out[index] = [self.function(query, row, **self.options) for row in rows]
+            return out
+        cost = points.shape[1] ** (2 if self.function == "mahalanobis" else 1)
+        step = max(1, min(1024, _CELLS_AT_ONCE // points.shape[1], math.isqrt(_STEPS_AT_ONCE // cost)))
+        for first in range(0, points.shape[0], step):
+            some = self._for_scipy(points[first : first + step])
+            for row in range(0, len(out), step):
+                asked = self._for_scipy(queries[row : row + step])
+                out[row : row + step, first : first + step] = cdist(asked, some, self.function, **self.options)
+        return out
+
+    def _for_scipy(self, rows: Any) -> np.ndarray:
+        rows = rows.toarray() if sparse.issparse(rows) else rows
+        return rows != 0 if self.function in _BOOLEAN else rows
 
 
 def resolve_metric(metric: Any, p: float | None = None, options: dict[str, Any] | None = None) -> Metric:
@@ -101,6 +115,8 @@ def resolve_metric(metric: Any, p: float | None = None, options: dict[str, Any] 
         if "w" in options:
             return Metric("foreign", power, name, options | {"p": power})
         name, p = _BY_POWER.get(power, name), power
+    if name == "mahalanobis" and "V" in options:
+        options["VI"] = np.linalg.inv(options.pop("V"))
     if callable(name) or name in get_args(ScipyName):
         if isinstance(name, str) and name in _NEEDED_OPTION and _NEEDED_OPTION[name] not in options:
             raise InvalidParameterError(f"The metric {name!r} needs the metric parameter {_NEEDED_OPTION[name]!r}.")

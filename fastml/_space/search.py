@@ -1,20 +1,25 @@
 """Exact searches among a set of points, under any metric."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from fastml._base.memory import check_room, memory_limit
 from fastml._base.numbers import CompressedRows, Numbers
 from fastml._base.threads import team_for
 from fastml._native.common.team import Team
 from fastml._native.distances.given import Given
+from fastml._native.distances.visitor import Visitor
 from fastml._space.indexes import Algorithm, build_index
 from fastml._space.metric import Metric
 
 _DENSE_ENOUGH = 0.1  # a sparse matrix with this share of its cells stored is quicker as an array
 _CELLS_AT_ONCE = 1 << 22
+_ROUNDING = 1e-6
+_BYTES_PER_NEIGHBOUR = 48  # while they are gathered and sorted
 
 
 def stays_sparse(values: Any, metric: Metric) -> bool:
@@ -48,7 +53,8 @@ class Searcher:
 
     def nearest(self, queries: Numbers | None, k: int, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
         """(distances, rows), each with k columns."""
-        found = []
+        found, count = [], self.count if queries is None else queries.values.shape[0]
+        check_room(16 * count * k, "The result", "Ask for fewer neighbours, or fewer queries at a time.")
         for block, own_rows, _ in self._blocks(queries, n_jobs):
             if isinstance(block, CompressedRows) and not self.metric.is_native:
                 _check_enough_stored(block, k, own_rows)
@@ -60,7 +66,8 @@ class Searcher:
 
     def within(self, queries: Numbers | None, radius: Any, n_jobs: int | None) -> tuple[np.ndarray, ...]:
         """(distances, rows, starts), as in a CSR matrix. `radius` may have a value for each query."""
-        found = self._by_radius(self.index.within, queries, radius, n_jobs)
+        most = memory_limit() // _BYTES_PER_NEIGHBOUR
+        found = self._by_radius(partial(self.index.within, most=most), queries, radius, n_jobs)
         if len(found) == 1:
             return found[0]
         distances, rows, starts = zip(*found, strict=True)
@@ -68,6 +75,23 @@ class Searcher:
 
     def count_within(self, queries: Numbers | None, radius: Any, n_jobs: int | None) -> np.ndarray:
         return np.concatenate(self._by_radius(self.index.count_within, queries, radius, n_jobs))
+
+    def visit_within(self, rows: np.ndarray, radius: float, visitor: Visitor, n_jobs: int | None) -> None:
+        """Show the visitor the neighbours of these points, which are not their own."""
+        rows, step = (
+            rows.astype(np.int32),
+            max(1, _CELLS_AT_ONCE // (self.points.shape[1] if self.metric.is_native else self.count)),
+        )
+        is_compressed = isinstance(self.points, CompressedRows)
+        source, step = (self.points.matrix(), self.count) if is_compressed else (self.points, step)
+        for first in range(0, len(rows), step):
+            own_rows = rows[first : first + step]
+            block = source.take(own_rows, axis=0) if isinstance(source, np.ndarray) else source[own_rows]
+            if is_compressed or not self.metric.is_native:
+                block = CompressedRows.of(block) if is_compressed else self._prepare(block, n_jobs)
+            self.index.visit_within(
+                block, _read_radii(radius, len(own_rows)), self._team(block, n_jobs), own_rows, visitor
+            )
 
     def _by_radius(self, search: Callable, queries: Numbers | None, radius: Any, n_jobs: int | None) -> list[Any]:
         radii = _read_radii(radius, self.count if queries is None else queries.values.shape[0])
@@ -108,13 +132,15 @@ class Searcher:
     def _prepare(self, values: Any, n_jobs: int | None) -> Any:
         if self.metric.name == "foreign":
             if sparse.issparse(values) != sparse.issparse(self.points):
-                values = values.toarray() if sparse.issparse(values) else sparse.csr_array(values)
+                values = values.toarray() if sparse.issparse(values) else type(self.points)(values)
             distances = self.metric.foreign_distances(values, self.points)
-            if not (np.isfinite(distances).all() and distances.min() >= 0):
+            if not (is_valid := np.isfinite(distances) & (distances > -_ROUNDING)).all():
+                query, row = np.argwhere(~is_valid)[0]
                 raise ValueError(
-                    f"The metric {self.metric.function!r} gave a distance that is NaN, infinite or negative."
+                    f"The metric {self.metric.function!r} gave {distances[query, row]} as a distance to training row "
+                    f"{row}. Drop the rows that it is not defined for, such as constant or all-zero ones."
                 )
-            return distances
+            return np.maximum(distances, 0, out=distances)
         compressed = sparse.issparse(values) if self.metric.name == "precomputed" else self.compressed
         return self.metric.coordinates(values, n_jobs, compressed=compressed)
 

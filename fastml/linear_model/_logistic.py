@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from fastml._base.estimator import fits, with_parameters
+from fastml._base.numbers import Numbers
 from fastml._base.parameters import (
     Advice,
     ClassWeight,
@@ -20,7 +21,6 @@ from fastml._base.parameters import (
     Verbose,
 )
 from fastml._base.progress import progress
-from fastml._base.numbers import Numbers
 from fastml._base.sampling import spread_rows
 from fastml._base.training import read_classification
 from fastml._base.warnings import warn_unconverged
@@ -29,7 +29,9 @@ from fastml._convex.newton import Objective
 from fastml._native.linear.losses import Logistic, Softmax, probabilities
 from fastml.linear_model._base import _LinearClassifier, warm_coefs
 
-_NeverPenalised = Annotated[float, Range(1, 1, "[]"), Advice("The intercept is never penalised, so it needs no scaling.")]
+_NeverPenalised = Annotated[
+    float, Range(1, 1, "[]"), Advice("The intercept is never penalised, so it needs no scaling.")
+]
 _SEPARATED = 1e-9
 _SAMPLING, _ROUGH_STEPS = 16, 6
 
@@ -52,7 +54,7 @@ class LogisticRegression(_LinearClassifier):
     class_weight
         A weight for each label, or "balanced".
     tol, max_iter
-        The fit ends after a step that lowers the objective by less than tol / 100 of it, or after `max_iter` steps.
+        The fit ends after a step that lowers the objective by less than tol / 10 of it, or after `max_iter` steps.
     warm_start
         Start from the last fit.
     solver, dual, random_state
@@ -120,6 +122,8 @@ class LogisticRegression(_LinearClassifier):
         if design.is_sparse or len(labels) < max(20_000, 20 * _SAMPLING * design.width):
             return start
         rows = np.sort(spread_rows(len(labels), len(labels) // _SAMPLING))
-        sample = self._pose(design.numbers._replace(values=design.values[rows]), labels[rows], weights[rows] * _SAMPLING)
+        sample = self._pose(
+            design.numbers._replace(values=design.values[rows]), labels[rows], weights[rows] * _SAMPLING
+        )
         rough = sample.minimise(start, 0.1, min(self.max_iter, _ROUGH_STEPS)).coefs
         return design.from_plain_terms(*sample.design.in_plain_terms(rough))

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn import get_config
 
 from fastml._base.numbers import Numbers
 from fastml._base.state import Part
@@ -30,7 +31,7 @@ class Points(Part, saved_name="points"):
 
     @classmethod
     def indexed(cls, numbers: Numbers, **settings: Any) -> Self:
-        points = cls(numbers.values, **settings)
+        points = cls(numbers.like_input(numbers.values), **settings)
         metric = resolve_metric(points.metric, points.p, points.options)
         if metric.name == "precomputed" and numbers.values.shape[0] != numbers.values.shape[1]:
             raise ValueError(f"Precomputed matrix must be square. Got the shape {numbers.values.shape}.")
@@ -52,4 +53,5 @@ def ragged(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
 def graph(distances: np.ndarray, rows: np.ndarray, starts: np.ndarray, n_points: int, mode: str) -> sparse.csr_matrix:
     """Distances of zero stay stored, since they are edges too."""
     weights = distances.ravel() if mode == "distance" else np.ones(rows.size)
-    return sparse.csr_matrix((weights, rows.ravel(), starts), (len(starts) - 1, n_points))
+    holder = sparse.csr_array if get_config().get("sparse_interface") == "sparray" else sparse.csr_matrix
+    return holder((weights, rows.ravel(), starts), (len(starts) - 1, n_points))

@@ -109,8 +109,10 @@ def _checked_weights(given: Any, shape: tuple[int, ...]) -> np.ndarray:
     weights = np.ascontiguousarray(given, np.float64)
     if weights.shape != shape:
         raise ValueError(f"The weights function must return the distances' shape {shape}. Got {weights.shape}.")
-    if not (np.isfinite(weights).all() and weights.min() >= 0):
-        raise ValueError("The weights function returned a weight that is NaN, infinite or negative.")
+    if not weights.min() >= 0:
+        raise ValueError("The weights function returned a weight that is NaN or negative.")
+    is_infinite = np.isinf(weights)  # as from 1 / distance: those neighbours share all the weight
+    weights = np.where(is_infinite.any(axis=1, keepdims=True), is_infinite, weights)
     if not (has_weight := weights.any(axis=1)).all():
         raise ValueError(f"The weights function gave all neighbors of row {has_weight.argmin()} a weight of zero.")
     return weights

@@ -145,18 +145,20 @@ def kneighbors_graph(
 
     `include_self="auto"` counts a row among its own neighbours in connectivity mode only.
     """
-    model = NearestNeighbors(n_neighbors=n_neighbors, **search).fit(X)
-    return model.kneighbors_graph(X if _includes_self(include_self, mode) else None, mode=mode)
+    model, queries = _graph_search(X, mode, include_self, search)
+    return model.kneighbors_graph(queries, n_neighbors, mode)
 
 
 def radius_neighbors_graph(
     X: Any, radius: float, *, mode: Mode = "connectivity", include_self: bool | str = False, **search: Any
 ) -> sparse.csr_matrix:
     """The graph of the rows within a radius of each row, like `kneighbors_graph`."""
-    model = NearestNeighbors(radius=radius, **search).fit(X)
-    return model.radius_neighbors_graph(X if _includes_self(include_self, mode) else None, mode=mode)
+    model, queries = _graph_search(X, mode, include_self, search)
+    return model.radius_neighbors_graph(queries, radius, mode)
 
 
-def _includes_self(include_self: bool | str, mode: Mode) -> bool:
+def _graph_search(X: Any, mode: Mode, include_self: bool | str, search: dict[str, Any]) -> tuple[Any, Any]:
+    """The model and its queries."""
     check_value("include_self", include_self, bool | Literal["auto"])
-    return mode == "connectivity" if include_self == "auto" else bool(include_self)
+    is_included = mode == "connectivity" if include_self == "auto" else include_self
+    return NearestNeighbors(**search).fit(X), X if is_included else None

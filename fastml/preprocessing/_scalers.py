@@ -34,9 +34,11 @@ class _Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
         record_columns(self, numbers.values.shape[1], numbers.names)
         return numbers
 
-    def _read_scaled(self, X: Any) -> Numbers:
-        """What `transform` returned has usually lost its column names."""
-        return read_matrix_for(self, X, needs_names=False)
+    def _read_rows(self, X: Any, *, needs_names: bool = True) -> Numbers:
+        """A scaler whose attributes were set by hand knows nothing of its columns."""
+        if not hasattr(self, "n_features_in_") and hasattr(self, "scale_"):
+            return read_matrix(X)
+        return read_matrix_for(self, X, needs_names=needs_names)
 
     def _rescale(self, numbers: Numbers, steps: list[Any], in_place: bool, clip: Any = _UNCLIPPED) -> np.ndarray:
         """(x - steps[0]) / steps[1] * steps[2] + steps[3]."""
@@ -85,11 +87,11 @@ class StandardScaler(_Scaler):
         return self._learn(X, sample_weight)
 
     def transform(self, X: Any, copy: bool | None = None) -> Any:
-        numbers = read_matrix_for(self, X)
+        numbers = self._read_rows(X)
         return self._scale(numbers, [*self._origin_and_unit(), 1, 0], copy)
 
     def inverse_transform(self, X: Any, copy: bool | None = None) -> Any:
-        numbers = self._read_scaled(X)
+        numbers = self._read_rows(X, needs_names=False)
         return self._scale(numbers, [0, 1, *self._origin_and_unit()[::-1]], copy)
 
     def _learn(self, X: Any, sample_weight: Any) -> Self:
@@ -122,6 +124,8 @@ class StandardScaler(_Scaler):
         columns = indices if matrix.format == "csr" else np.arange(matrix.shape[1]).repeat(np.diff(matrix.indptr))
         if not rescale_entries(np.ascontiguousarray(matrix.data), columns, factors, data):
             numbers.refuse_non_finite(allow_gaps=True)
+        if not (self.copy if copy is None else copy) and matrix.data.flags.writeable:
+            matrix.data[:] = data
         return numbers.like_input(type(matrix)((data, indices, matrix.indptr.copy()), matrix.shape))
 
     def _check_stays_sparse(self, numbers: Numbers) -> None:
@@ -163,16 +167,20 @@ class MinMaxScaler(_Scaler):
         return self._learn(X)
 
     def transform(self, X: Any) -> np.ndarray:
-        numbers, (low, high) = _dense(read_matrix_for(self, X)), self._ends
-        steps = [self.data_min_, self._unit, high - low, low]
-        return self._rescale(numbers, steps, not self.copy, self._ends if self.clip else _UNCLIPPED)
+        numbers = _dense(self._read_rows(X))
+        return self._rescale(numbers, self._steps(), not self.copy, self.feature_range if self.clip else _UNCLIPPED)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
-        numbers, (low, high) = _dense(self._read_scaled(X)), self._ends
-        return self._rescale(numbers, [low, high - low, self._unit, self.data_min_], not self.copy)
+        return self._rescale(_dense(self._read_rows(X, needs_names=False)), self._steps()[::-1], not self.copy)
+
+    def _steps(self) -> list[Any]:
+        """The learned steps are exact at the ends of the range. But a user may have set scale_ and min_ by hand."""
+        if hasattr(self, "_learned_steps") and np.array_equal(self._learned_steps[4:], [self.scale_, self.min_], True):
+            return list(self._learned_steps[:4])
+        return [0, 1, self.scale_, self.min_]
 
     def _learn(self, X: Any) -> Self:
-        self._ends = low, high = self._checked_range()
+        low, high = self._checked_range()
         numbers = _dense(self._read_batch(X))
         lows, highs = block_ranges(numbers.values, team_for(None, numbers.values.size / 8))
         least, greatest = lows.min(axis=0), highs.max(axis=0)
@@ -183,9 +191,11 @@ class MinMaxScaler(_Scaler):
         if np.fmax.reduce(np.fmax(-self.data_min_, self.data_max_)) > np.finfo(float).max / 2:
             numbers.refuse_non_finite(allow_gaps=True)
         self.data_range_ = self.data_max_ - self.data_min_
-        self._unit = np.where(self.data_range_ <= _ROUNDING * abs(self.data_max_), 1, self.data_range_)
-        self.scale_ = (high - low) / self._unit
+        unit = np.where(self.data_range_ <= _ROUNDING * abs(self.data_max_), 1, self.data_range_)
+        self.scale_ = (high - low) / unit
         self.min_ = low - self.data_min_ * self.scale_
+        steps = (self.data_min_, unit, high - low, low, self.scale_, self.min_)
+        self._learned_steps: np.ndarray = np.array(np.broadcast_arrays(*steps))
         self.n_samples_seen_: int = getattr(self, "n_samples_seen_", 0) + len(numbers.values)
         return self
 

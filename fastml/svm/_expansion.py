@@ -12,8 +12,8 @@ from scipy import sparse
 from fastml._base.state import Part
 from fastml._base.threads import team_for
 from fastml._native.common.team import Team
+from fastml._native.distances.expansion import expand
 from fastml._native.distances.panels import Panels
-from fastml._native.svm.sums import expand
 from fastml._space.kernels import kernel_formula
 from fastml.svm._kernels import Against, Kernel
 

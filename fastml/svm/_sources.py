@@ -6,8 +6,9 @@ from typing import Protocol
 import numpy as np
 
 from fastml._native.common.team import Team
+from fastml._native.distances.expansion import expand
 from fastml._native.distances.panels import Panels
-from fastml._native.svm.sums import expand, gather_square, subtract_rows
+from fastml._native.svm.cache import gather_square, subtract_rows
 from fastml._space.matrices import Formula
 
 _FEWEST_CACHED = 16

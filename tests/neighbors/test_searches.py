@@ -191,7 +191,7 @@ def test_auto_goes_by_the_data_and_not_by_its_width(rng):
         (lambda X: NearestNeighbors(metric="precomputed").fit(-X[:3]), "Negative"),
         (lambda X: NearestNeighbors(metric="mahalanobis").fit(X), "VI"),
         (lambda X: NearestNeighbors(metric_params={"q": 1}).fit(X), "no use for.*'q'"),
-        (lambda X: NearestNeighbors(metric=lambda a, b: np.nan).fit(X).kneighbors(), "NaN"),
+        (lambda X: NearestNeighbors(metric=lambda a, b: np.nan).fit(X).kneighbors(), "nan as a distance"),
         (lambda X: NearestNeighbors().fit(X * 1e200), "Rescale"),
         (lambda X: NearestNeighbors().fit(X * 1e-200), "Rescale"),
         (lambda X: NearestNeighbors().fit(X).kneighbors(X, 21), "n_neighbors <= n_samples_fit"),

@@ -1,4 +1,5 @@
 from typing import Any
+
 import numpy as np
 
 def merge_private_columns(matrix: Any) -> tuple[Any, tuple[np.ndarray, np.ndarray]]: ...

@@ -1,8 +1,7 @@
-"""Weighted sums of kernel values, from the tile or from stored rows."""
+"""The tile, ending in weighted sums: for kernel machines and silhouettes."""
 
 cimport cython
 from cython cimport floating
-from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
 from fastml._native.common.arrays cimport allocate
@@ -74,27 +73,3 @@ cdef inline void weigh(const floating* values, const floating* coefs, Py_ssize_t
             totals[v] = totals[v] + Vec[floating].load(values + (i * TILE_VECS + v) * lanes) * coefs[i]
     for v in range(TILE_VECS):
         add_to_doubles(totals[v], sums + v * lanes)
-
-
-def subtract_rows(const floating[:, ::1] stored, const int32_t[::1] slots, const double[::1] coefs, double[::1] out):
-    """out -= coefs @ stored[slots]"""
-    cdef Py_ssize_t i, j
-    cdef const floating* row
-    cdef double* cells = &out[0]
-    cdef double coef
-    with nogil:
-        for i in range(slots.shape[0]):
-            row, coef = &stored[slots[i], 0], coefs[i]
-            for j in range(out.shape[0]):
-                cells[j] -= coef * row[j]
-
-
-def gather_square(
-    const floating[:, ::1] stored, const int32_t[::1] slots, const int32_t[::1] columns, floating[:, ::1] out
-):
-    """out[:] = stored[slots][:, columns]"""
-    cdef Py_ssize_t i, j
-    with nogil:
-        for i in range(slots.shape[0]):
-            for j in range(columns.shape[0]):
-                out[i, j] = stored[slots[i], columns[j]]

@@ -44,10 +44,11 @@ def pairwise_distances(
     measure = resolve_metric(metric, None, kwds)
     if measure.is_native:
         distances = _pairing(queries, points, measure, n_jobs).distances(measure)
-        if points is queries and measure.name == "cosine":
-            np.fill_diagonal(distances, 0)
-        return distances
-    return _foreign(queries, points, measure)
+    else:
+        distances = _foreign(queries, points, measure)
+    if points is queries and not callable(metric):
+        np.fill_diagonal(distances, 0)
+    return distances
 
 
 def pairwise_distances_argmin_min(
@@ -144,7 +145,8 @@ def _foreign(queries: Numbers, points: Numbers, metric: Metric) -> np.ndarray:
     queries.check_finite()
     points.check_finite()
     if sparse.issparse(queries.values) or sparse.issparse(points.values):
-        return metric.foreign_distances(sparse.csr_array(queries.values), sparse.csr_array(points.values))
+        holder = sparse.csr_matrix if queries.was_spmatrix or points.was_spmatrix else sparse.csr_array
+        return metric.foreign_distances(holder(queries.values), holder(points.values))
     return metric.foreign_distances(queries.values, points.values)
 
 

@@ -1,9 +1,4 @@
-from typing import Any
-
 import numpy as np
 
-from fastml._native.common.team import Team
-
-def expand(panels: Any, centres: np.ndarray, coefs: np.ndarray, team: Team) -> np.ndarray: ...
 def subtract_rows(stored: np.ndarray, slots: np.ndarray, coefs: np.ndarray, out: np.ndarray) -> None: ...
 def gather_square(stored: np.ndarray, slots: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None: ...

@@ -1,0 +1,9 @@
+import numpy as np
+
+from fastml._native.common.team import Team
+from fastml._native.distances.tree import Tree
+
+class Reach:
+    def __init__(self, tree: Tree, eps: float, team: Team) -> None: ...
+    def mark_cores_within_leaves(self, is_core: np.ndarray, enough: float) -> None: ...
+    def link(self, is_core: np.ndarray, parents: np.ndarray) -> None: ...

@@ -1,0 +1,9 @@
+from typing import Any
+
+import numpy as np
+
+from fastml._native.common.team import Team
+
+def nearest_centres(matrix: Any, centres: np.ndarray, team: Team) -> np.ndarray: ...
+def sum_by_label(matrix: Any, weights: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray: ...
+def measure_by_label(matrix: Any, centres: np.ndarray, labels: np.ndarray) -> np.ndarray: ...

@@ -1,0 +1,3 @@
+import numpy as np
+
+def measure_pairs(points: np.ndarray, firsts: np.ndarray, seconds: np.ndarray, name: str, p: float) -> np.ndarray: ...

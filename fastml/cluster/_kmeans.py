@@ -1,0 +1,194 @@
+"""k-means."""
+
+from collections.abc import Callable
+from dataclasses import field
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+
+from fastml._base.estimator import Estimator, fits, with_parameters
+from fastml._base.moments import Moments
+from fastml._base.numbers import Numbers, read_matrix, read_matrix_for
+from fastml._base.parameters import (
+    ArrayLike,
+    Jobs,
+    NonNegative,
+    PositiveCount,
+    RandomState,
+    Range,
+    Verbose,
+    check_value,
+    draw_seed,
+)
+from fastml._base.progress import progress
+from fastml._base.targets import read_weights
+from fastml._base.threads import team_for
+from fastml._base.training import read_unlabelled
+from fastml._base.warnings import warn
+from fastml._native.cluster.seeding import MOST_AT_ONCE
+from fastml._native.common.team import Team
+from fastml._space.matrices import Pairing
+from fastml._space.metric import Metric
+from fastml._space.search import Searcher, stays_sparse
+from fastml.cluster._lloyd import inertia, run_lloyd
+from fastml.cluster._members import DenseMembers, Members, SparseMembers
+from fastml.cluster._seeding import greedy_seeds, random_rows
+
+_EUCLIDEAN = Metric("euclidean")
+_FEWEST_GRIDDED = 256  # rows
+
+
+@with_parameters
+class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
+    """Finds centres that make the summed squared distance to the nearest one, `inertia_`, small.
+
+    From a given start the result is that of Lloyd's algorithm. An empty cluster takes the point farthest from its centre.
+
+    Parameters
+    ----------
+    n_clusters
+        The number of centres.
+    init, n_init, random_state
+        The start: "k-means++", "random" rows, an array of centres, or a function of (X, n_clusters, random_state). The
+        best of `n_init` runs is kept. "auto" means ten for "random" or a function, and otherwise one.
+    max_iter, tol
+        A run ends when no point moves, when the centres' squared shifts sum to `tol` times the columns' mean variance,
+        or after `max_iter` steps.
+    algorithm, copy_x
+        Change nothing: bounds always skip what they can, and X is never modified.
+    verbose, n_jobs
+        A progress bar; and threads, where None uses every core.
+    """
+
+    n_clusters: PositiveCount = field(default=8, kw_only=False)
+    init: Literal["k-means++", "random"] | Callable | ArrayLike = "k-means++"
+    n_init: PositiveCount | Literal["auto"] = "auto"
+    max_iter: PositiveCount = 300
+    tol: NonNegative = 1e-4
+    verbose: Verbose = 0
+    random_state: RandomState = None
+    copy_x: bool = True
+    algorithm: Literal["lloyd", "elkan"] = "lloyd"
+    n_jobs: Jobs = None
+
+    @fits
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        everything, (numbers, _, weights, kept, *_) = read_unlabelled(self, X, sample_weight)
+        largest, points = _EUCLIDEAN.check(everything, self.n_jobs), _points_of(numbers, self.n_clusters)
+        team, random = self._team(points), np.random.default_rng(draw_seed(self.random_state))
+        tolerance = self.tol and self.tol * Moments.of(points, weights, self.n_jobs).variance.mean()
+        starts = [self._start(points, largest, weights, random, team) for _ in range(self._count_runs())]
+        members, total = self._members(points, weights, team), len(starts) * self.max_iter
+        with progress("Lloyd steps", total, "step", shown=bool(self.verbose), may_end_early=True) as advance:
+            runs = (run_lloyd(members, start, self.max_iter, tolerance, advance) for start in starts)
+            self.inertia_, centres, self.labels_, self.n_iter_ = min(runs, key=lambda run: run.inertia)
+        self.cluster_centers_, self._n_features_out = centres, self.n_clusters
+        if (found := np.count_nonzero(np.bincount(self.labels_))) < self.n_clusters:
+            warn(
+                f"Number of distinct clusters ({found}) found smaller than n_clusters ({self.n_clusters}). "
+                "Possibly due to duplicate points in X.",
+                ConvergenceWarning,
+            )
+        if kept is not None:
+            self.labels_ = self._assign(everything, None).labels
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The first of each row's nearest centres."""
+        numbers = read_matrix_for(self, X)
+        if numbers.values.shape[0] < _FEWEST_GRIDDED and isinstance(numbers.values, np.ndarray):
+            searcher = Searcher(self._centres, _EUCLIDEAN, "brute", n_jobs=1)
+            return searcher.nearest(numbers, 1, 1)[1][:, 0].astype(np.int32)
+        _EUCLIDEAN.check(numbers, self.n_jobs, is_query=True)
+        return self._assign(numbers, None).labels
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The distance to each centre."""
+        numbers = read_matrix_for(self, X)
+        largest = max(_EUCLIDEAN.check(numbers, self.n_jobs, is_query=True), abs(self._centres).max())
+        distances = Pairing(numbers.values, self._centres, largest, self.n_jobs).distances(_EUCLIDEAN)
+        return distances.astype(numbers.values.dtype, copy=False)
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Minus the inertia of these rows."""
+        numbers = read_matrix_for(self, X)
+        _EUCLIDEAN.check(numbers, self.n_jobs, is_query=True)
+        weights = read_weights(sample_weight, numbers.values.shape[0])
+        return -inertia(self._assign(numbers, None if weights is None else weights.copy()), self._centres)
+
+    @property
+    def _centres(self) -> np.ndarray:
+        return np.ascontiguousarray(self.cluster_centers_, np.float64)
+
+    def _assign(self, numbers: Numbers, weights: np.ndarray | None) -> Members:
+        points = _points_of(numbers, 1)
+        members = self._members(points, weights, self._team(points), len(self._centres))
+        members.assign(self._centres, np.zeros(members.k))
+        return members
+
+    def _members(self, points: Any, weights: np.ndarray | None, team: Team, k: int | None = None) -> Members:
+        return (SparseMembers if sparse.issparse(points) else DenseMembers)(points, weights, k or self.n_clusters, team)
+
+    def _team(self, points: Any) -> Team:
+        return team_for(self.n_jobs, points.size * (1 + self.n_clusters / 16))
+
+    def _count_runs(self) -> int:
+        if not (isinstance(self.init, str) or callable(self.init)):
+            return 1  # every run would be the same
+        return self.n_init if self.n_init != "auto" else 1 if self.init == "k-means++" else 10
+
+    def _start(self, points: Any, largest: float, weights: Any, random: np.random.Generator, team: Team) -> np.ndarray:
+        if callable(self.init):
+            centres = self.init(points, self.n_clusters, random_state=np.random.RandomState(random.integers(2**32)))
+        elif not isinstance(self.init, str):
+            centres = self.init
+        elif self.init == "random":
+            centres = points[random_rows(points.shape[0], weights, self.n_clusters, random)]
+        else:
+            centres = points[greedy_seeds(points, largest, weights, self.n_clusters, None, random, team)]
+        given = read_matrix(centres.toarray() if sparse.issparse(centres) else centres, "init")
+        if given.values.shape != (expected := (self.n_clusters, points.shape[1])):
+            raise ValueError(f"The shape of the initial centers (init) must be {expected}. Got {given.values.shape}.")
+        _EUCLIDEAN.check(given, 1, is_query=True)
+        return np.array(given.values, np.float64, order="C")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def kmeans_plusplus(
+    X: Any,
+    n_clusters: int,
+    *,
+    sample_weight: Any = None,
+    x_squared_norms: Any = None,
+    random_state: RandomState = None,
+    n_local_trials: int | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """(centres, their rows), by greedy k-means++.
+
+    Each is the best of `n_local_trials` candidates: by default 2 + log(n_clusters), and at most 24. `x_squared_norms` is
+    not needed.
+    """
+    check_value("n_clusters", n_clusters, PositiveCount)
+    check_value("n_local_trials", n_local_trials, Annotated[int, Range(1, MOST_AT_ONCE, "[]")] | None)
+    check_value("random_state", random_state, RandomState)
+    numbers = read_matrix(X)
+    largest, points = _EUCLIDEAN.check(numbers, None), _points_of(numbers, n_clusters)
+    weights, random = read_weights(sample_weight, points.shape[0]), np.random.default_rng(draw_seed(random_state))
+    rows = greedy_seeds(points, largest, weights, n_clusters, n_local_trials, random, team_for(None, points.size))
+    return points[rows].toarray() if sparse.issparse(points) else points[rows], rows
+
+
+def _points_of(numbers: Numbers, n_clusters: int) -> Any:
+    values = numbers.values
+    if values.shape[0] < n_clusters:
+        raise ValueError(f"n_samples={values.shape[0]} should be >= n_clusters={n_clusters}.")
+    return values.tocsr() if stays_sparse(values, _EUCLIDEAN) else _EUCLIDEAN.coordinates(values, 1, compressed=False)
