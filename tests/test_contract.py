@@ -153,6 +153,7 @@ def test_reordered_columns_are_named_in_an_error(cls, names):
 
 
 @every
+@pytest.mark.filterwarnings("ignore:Number of distinct clusters")
 def test_constant_and_duplicated_columns(cls):
     model = make(cls)
     X, y = problem(model)

@@ -1,16 +1,24 @@
-"""Linkage on a condensed matrix of distances, by following nearest neighbours until two choose each other."""
+"""Linkage on a matrix of distances, by following nearest neighbours until two choose each other.
 
+The upper triangle is kept in bands of eight rows, each stored by columns. Reading down a column then costs a cache miss
+for every eighth distance, rather than for each.
+"""
+
+cimport cython
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memmove
+from libcpp.algorithm cimport lower_bound
 
 from fastml._native.common.simd cimport prefetch
-from fastml._native.common.team cimport Team
+from fastml._native.common.team cimport Task, Team, blocks
 
 import numpy as np
 
 cdef enum:
-    LOOK_AHEAD = 24
+    BAND = 8
+    LOOK_AHEAD = 96
+    PARTS = 16  # of a row, for the threads to share
 
 
 cdef enum Method:
@@ -20,91 +28,111 @@ cdef enum Method:
     WARD
 
 
-cdef struct Matrix:
-    double* cells
-    Py_ssize_t* starts  # the distance between a < b is cells[starts[a] + b]
-    int32_t* live       # in ascending order
-    Py_ssize_t count
-    double* sizes
+cdef struct Nearest:
+    double distance
+    int32_t row
 
 
-def link(double[::1] condensed, Py_ssize_t count, str name, Team team):
-    """(rows, other rows, distances) of the merges, children before parents. Uses up the matrix."""
-    cdef Method method = <Method><int>("single", "complete", "average", "ward").index(name)
-    rows = np.arange(count)
-    cdef Py_ssize_t[::1] starts = rows * (2 * count - rows - 3) // 2 - 1
-    cdef int32_t[::1] live = rows.astype(np.int32), chain = np.empty(count, np.int32)
-    cdef double[::1] sizes = np.ones(count)
-    result = *np.empty((2, count - 1), np.int32), np.empty(count - 1)
-    cdef int32_t[::1] firsts = result[0], seconds = result[1]
-    cdef double[::1] heights = result[2]
-    cdef Matrix matrix = Matrix(&condensed[0], &starts[0], &live[0], count, &sizes[0])
-    cdef Py_ssize_t done, length = 0
-    cdef int32_t a, b
-    with nogil:
-        for done in range(count - 1):
-            team.check()
-            if not length:
-                chain[0], length = live[0], 1
-            while True:
-                b = nearest(&matrix, chain[length - 1], chain[length - 2] if length > 1 else -1)
-                if length > 1 and b == chain[length - 2]:
-                    break
-                chain[length], length = b, length + 1
-            a, b, length = min(b, chain[length - 1]), max(b, chain[length - 1]), length - 2
-            firsts[done], seconds[done], heights[done] = a, b, condensed[starts[a] + b]
-            merge(&matrix, a, b, method)
-    return result
+@cython.final
+cdef class Matrix:
+    cdef Method method
+    cdef Team team
+    cdef double[::1] cells, sizes
+    cdef Py_ssize_t[::1] starts  # the distance between a < b is cells[starts[a] + BAND * b]
+    cdef int32_t[::1] live       # in ascending order
+    cdef Py_ssize_t count
+    cdef int32_t a, b            # the clusters that the tasks are on
+    cdef Nearest[PARTS] found
+    cdef const double[:, :] block
 
+    def __init__(self, Py_ssize_t count, str method, Team team):
+        self.method = <Method><int>("single", "complete", "average", "ward").index(method)
+        rows = np.arange(count)
+        bands = rows // BAND
+        self.starts = BAND * bands * count - BAND * BAND * bands * (bands + 1) // 2 + rows % BAND
+        self.cells, self.sizes = np.empty(self.starts[count - 1] + BAND * count), np.ones(count)
+        self.live, self.count, self.team = rows.astype(np.int32), count, team
 
-cdef inline double* cell(const Matrix* matrix, int32_t a, int32_t b) noexcept nogil:
-    return matrix.cells + matrix.starts[min(a, b)] + max(a, b)
+    def store(self, int32_t first, const double[:, :] block):
+        """Some rows of distances from `first` on, without the columns before that."""
+        self.a, self.block = first, block
+        with nogil:
+            self.team.run(<Task>Matrix.store_band, self, blocks(block.shape[0], BAND))
 
+    def link(self):
+        """(rows, other rows, distances) of the merges, children before parents. Uses up the matrix."""
+        result = *np.empty((2, self.count - 1), np.int32), np.empty(self.count - 1)
+        cdef int32_t[::1] firsts = result[0], seconds = result[1], chain = np.empty(self.count, np.int32)
+        cdef double[::1] heights = result[2]
+        cdef Py_ssize_t done, length = 0
+        cdef Nearest next
+        with nogil:
+            for done in range(heights.shape[0]):
+                if not length:
+                    chain[0], length = self.live[0], 1
+                while True:
+                    self.find_nearest(chain[length - 1], &next)
+                    # The way back wins ties, or the chain could go round for ever.
+                    if length > 1 and self.cell(chain[length - 2], chain[length - 1])[0] <= next.distance:
+                        break
+                    chain[length], length = next.row, length + 1
+                length -= 2
+                self.merge(min(chain[length], chain[length + 1]), max(chain[length], chain[length + 1]))
+                firsts[done], seconds[done], heights[done] = self.a, self.b, next.distance
+        return result
 
-cdef int32_t nearest(const Matrix* matrix, int32_t a, int32_t favourite) noexcept nogil:
-    """The favourite wins ties, or the chain could go round for ever."""
-    cdef double least = INFINITY if favourite < 0 else cell(matrix, a, favourite)[0]
-    cdef const double* column = matrix.cells + a
-    cdef const double* row = matrix.cells + matrix.starts[a]
-    cdef const int32_t* live = matrix.live
-    cdef Py_ssize_t i = 0, j
-    while live[i] < a:
-        prefetch(column + matrix.starts[live[min(i + LOOK_AHEAD, matrix.count - 1)]])
-        if column[matrix.starts[live[i]]] < least:
-            least, favourite = column[matrix.starts[live[i]]], live[i]
-            prefetch(row)  # keeps this a branch, which is rarely taken
-        i += 1
-    for j in range(i + 1, matrix.count):
-        if row[live[j]] < least:
-            least, favourite = row[live[j]], live[j]
-            prefetch(row)
-    return favourite
+    cdef inline double* cell(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        return &self.cells[self.starts[min(a, b)] + BAND * max(a, b)]
 
+    cdef void store_band(self, Py_ssize_t band, int thread) noexcept nogil:
+        cdef Py_ssize_t i, j, end = min((band + 1) * BAND, self.block.shape[0])
+        for j in range(band * BAND + 1, self.block.shape[1]):
+            for i in range(band * BAND, min(end, j)):
+                self.cells[self.starts[self.a + i] + BAND * (self.a + j)] = self.block[i, j]
 
-cdef void merge(Matrix* matrix, int32_t a, int32_t b, Method method) noexcept nogil:
-    """Into a, the lower, whose distances are more of them in a row (Lance and Williams's formulas)."""
-    cdef double size_a = matrix.sizes[a], size_b = matrix.sizes[b], between = cell(matrix, a, b)[0]
-    cdef double to_b, size, share_b = size_b / (size_a + size_b)
-    cdef double* to_a
-    cdef Py_ssize_t i, gone = 0
-    cdef int32_t other, ahead
-    for i in range(matrix.count):
-        other, ahead = matrix.live[i], matrix.live[min(i + LOOK_AHEAD, matrix.count - 1)]
-        if ahead < b:
-            prefetch(cell(matrix, ahead, a))
-            prefetch(cell(matrix, ahead, b))
-        if other == a or other == b:
-            gone = i
-            continue
-        to_a, to_b, size = cell(matrix, other, a), cell(matrix, other, b)[0], matrix.sizes[other]
-        if method == AVERAGE:
-            to_a[0] += share_b * (to_b - to_a[0])
-        elif method == WARD:
-            to_a[0] = sqrt(
-                ((size_a + size) * to_a[0] * to_a[0] + (size_b + size) * to_b * to_b - size * between * between)
-                / (size_a + size_b + size)
-            )
-        else:
-            to_a[0] = max(to_a[0], to_b) if method == COMPLETE else min(to_a[0], to_b)
-    matrix.sizes[a], matrix.count = size_a + size_b, matrix.count - 1
-    memmove(matrix.live + gone, matrix.live + gone + 1, (matrix.count - gone) * 4)
+    cdef int find_nearest(self, int32_t a, Nearest* best) except -1 nogil:
+        cdef Py_ssize_t part
+        self.a, best[0] = a, Nearest(INFINITY, 0)
+        self.team.run(<Task>Matrix.search_part, self, PARTS, 4.0 * self.count)
+        for part in range(PARTS):
+            if self.found[part].distance < best.distance:
+                best[0] = self.found[part]
+        return 0
+
+    cdef void search_part(self, Py_ssize_t part, int thread) noexcept nogil:
+        cdef Py_ssize_t i, a = self.a, end = (part + 1) * self.count // PARTS
+        cdef const int32_t* live = &self.live[0]
+        cdef Nearest best = Nearest(INFINITY, 0)
+        for i in range(part * self.count // PARTS, end):
+            prefetch(self.cell(a, live[min(i + LOOK_AHEAD, self.count - 1)]))
+            if live[i] != a and self.cell(a, live[i])[0] < best.distance:
+                best = Nearest(self.cell(a, live[i])[0], live[i])
+        self.found[part] = best
+
+    cdef int merge(self, int32_t a, int32_t b) except -1 nogil:
+        self.a, self.b = a, b
+        self.team.run(<Task>Matrix.merge_part, self, PARTS, 4.0 * self.count)
+        cdef int32_t* gone = lower_bound(&self.live[0], &self.live[0] + self.count, b)
+        self.sizes[a], self.count = self.sizes[a] + self.sizes[b], self.count - 1
+        memmove(gone, gone + 1, (&self.live[0] + self.count - gone) * 4)
+        return 0
+
+    cdef void merge_part(self, Py_ssize_t part, int thread) noexcept nogil:
+        """By Lance and Williams's formulas. Both rows have just been searched, so they are in the cache."""
+        cdef Py_ssize_t i, other, a = self.a, b = self.b
+        cdef double size_a = self.sizes[a], size_b = self.sizes[b], between = self.cell(a, b)[0]
+        cdef double to_a, to_b, size, share_b = size_b / (size_a + size_b)
+        for i in range(part * self.count // PARTS, (part + 1) * self.count // PARTS):
+            other = self.live[i]
+            if other == a or other == b:
+                continue
+            to_a, to_b = self.cell(other, a)[0], self.cell(other, b)[0]
+            if self.method == AVERAGE:
+                to_a += share_b * (to_b - to_a)
+            elif self.method == WARD:
+                size = self.sizes[other]
+                to_a = (size_a + size) * to_a * to_a + (size_b + size) * to_b * to_b - size * between * between
+                to_a = sqrt(max(to_a, 0.0) / (size_a + size_b + size))
+            else:
+                to_a = max(to_a, to_b) if self.method == COMPLETE else min(to_a, to_b)
+            self.cell(other, a)[0] = to_a

@@ -3,6 +3,7 @@
 from libc.stdint cimport int32_t
 
 from fastml._native.common.sets cimport find
+from fastml._native.common.simd cimport prefetch
 
 import numpy as np
 
@@ -15,23 +16,26 @@ def lift_to_children(const int32_t[::1] firsts, const int32_t[::1] seconds, doub
         heights[i] = reached[firsts[i]] = max(heights[i], reached[firsts[i]], reached[seconds[i]])
 
 
-def linkage_matrix(
-    Py_ssize_t count, const int32_t[::1] firsts, const int32_t[::1] seconds, const double[::1] heights,
-    const Py_ssize_t[::1] order
-):
-    """Each edge, in the order given, merges the clusters of two points unless they are one already."""
+def linkage_matrix(Py_ssize_t count, const int32_t[::1] firsts, const int32_t[::1] seconds, const double[::1] heights):
+    """Each edge in turn merges the clusters of two points, unless they are one already."""
     result = np.empty((count - 1, 4))
     cdef double[:, ::1] merges = result
     cdef int32_t[::1] parents = np.arange(count, dtype=np.int32), sizes = np.ones(count, np.int32)
     cdef int32_t[::1] clusters = np.arange(count, dtype=np.int32)
-    cdef Py_ssize_t i, done = 0
+    cdef Py_ssize_t i, ahead, done = 0
     cdef int32_t a, b, larger
-    for i in range(order.shape[0]):
-        a, b = find(&parents[0], firsts[order[i]]), find(&parents[0], seconds[order[i]])
+    for i in range(heights.shape[0]):
+        ahead = min(i + 12, heights.shape[0] - 1)
+        a, b = parents[firsts[ahead]], parents[seconds[ahead]]
+        prefetch(&sizes[a])
+        prefetch(&sizes[b])
+        prefetch(&clusters[a])
+        prefetch(&clusters[b])
+        a, b = find(&parents[0], firsts[i]), find(&parents[0], seconds[i])
         if a != b:
             merges[done, 0], merges[done, 1] = min(clusters[a], clusters[b]), max(clusters[a], clusters[b])
-            merges[done, 2], merges[done, 3] = heights[order[i]], sizes[a] + sizes[b]
-            larger = a if sizes[a] > sizes[b] else b
+            merges[done, 2], merges[done, 3] = heights[i], sizes[a] + sizes[b]
+            larger = b + (a - b) * (sizes[a] > sizes[b])
             parents[a + b - larger], sizes[larger], clusters[larger] = larger, sizes[a] + sizes[b], count + done
             done += 1
     return result

@@ -10,8 +10,8 @@ from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MIN, int32_t, uint8_t
 
 from fastml._native.common.arrays cimport allocate
-from fastml._native.common.rows cimport Rows, copy_row, rows_of
-from fastml._native.common.simd cimport VECTOR_BYTES, Floats, Vec, Words, dot
+from fastml._native.common.rows cimport Rows, copy_row, prefetch_row, rows_of
+from fastml._native.common.simd cimport VECTOR_BYTES, Floats, Vec, Words, dot, prefetch
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.distances.grid cimport Placed
 from fastml._native.distances.sieve cimport Sieve
@@ -32,6 +32,8 @@ cdef struct Desk:
     double* point
     double* gaps
     double* sums     # the share's changes: for each cluster, weight * (point - the grid's centre), then the weight
+    const char* upcoming  # panels to fetch while scoring, so many cache lines with each tile
+    Py_ssize_t lines
     Py_ssize_t moved
     bint moved_stray
 
@@ -45,6 +47,7 @@ cdef class DenseLloyd:
     cdef float[::1] slacks, drifts   # in the grid's units
     cdef Py_ssize_t k, n_shares, desk_bytes
     cdef Rows centres
+    cdef double largest_error  # of a centre's place on the grid
     cdef int32_t[:, ::1] words
     cdef int32_t[::1] offsets
     cdef uint8_t[::1] is_stray
@@ -72,10 +75,11 @@ cdef class DenseLloyd:
         """
         cdef Py_ssize_t centre
         cdef Placed placed
-        self.centres = rows_of(centres)
+        self.centres, self.largest_error = rows_of(centres), 0
         for centre in range(self.k):
             placed = self.sieve.place_row(&self.centres, centre, self.desk(0).point, &self.words[centre, 0])
             self.offsets[centre], self.is_stray[centre] = -<int32_t>(placed.squared_norm / 2), placed.is_stray
+            self.largest_error = max(self.largest_error, placed.error)
         # A point's own centre may have left it, and the fastest of the others may have come nearer.
         ordered = np.sort(np.append(shifts, 0))
         second, first = ordered[self.k - 1], ordered[self.k]
@@ -110,7 +114,7 @@ cdef class DenseLloyd:
         cdef int32_t* scores = <int32_t*>(self.desks + thread * self.desk_bytes)
         cdef int32_t* panel = scores + self.words.shape[0] * PANEL
         cdef double* point = <double*>(panel + self.sieve.grid.words * PANEL)
-        return Desk(scores, panel, point, point + self.sieve.grid.width, NULL, 0, False)
+        return Desk(scores, panel, point, point + self.sieve.grid.width, NULL, NULL, 0, 0, False)
 
     cdef void sum_share(self, Py_ssize_t share, int thread) noexcept nogil:
         cdef Desk desk = self.desk(thread)
@@ -130,17 +134,23 @@ cdef class DenseLloyd:
         cdef Desk desk = self.desk(thread)
         cdef int32_t[RUN + PANEL] rows
         cdef Py_ssize_t i, row, end, count, waiting = 0, first = self.start_of(share), last = self.start_of(share + 1)
+        cdef Py_ssize_t words = self.sieve.grid.words, tiles, run = PANEL * max(2, min(16, 512 // words))
+        cdef bint is_crowded
         cdef float* slacks = &self.slacks[0]
         cdef const float* drifts = &self.drifts[0]
         cdef const int32_t* labels = &self.label_of[0]
         desk.sums = &self.changes[share, 0, 0]
         while first < last:
-            end, count = min(first + RUN, last), waiting
+            end, count = min(first + run, last), waiting
             for row in range(first, end):
                 slacks[row] -= drifts[max(labels[row], 0)]
                 rows[count] = row
                 count += slacks[row] <= 0
-            if count - waiting > 0.7 * (end - first):  # gathering them would cost more than taking all
+            is_crowded = count - waiting > 0.65 * (end - first)  # gathering them would cost more than taking all
+            desk.upcoming = <const char*>(self.sieve.panels + end * words)
+            tiles = blocks(run if is_crowded else count + 1, PANEL) * self.words.shape[0] // TILE_ROWS
+            desk.lines = run * words * 4 // 64 // tiles
+            if is_crowded:
                 self.assign_whole_panels(&desk, first, end)
                 count = waiting
             waiting = count % PANEL if end < last else 0
@@ -181,9 +191,10 @@ cdef class DenseLloyd:
         cdef int32_t[PANEL] bests, seconds, labels, offsets
         cdef float[PANEL] nears, slacks
         cdef Py_ssize_t i, row, v
-        cdef Floats norms, near, far
-        cdef float error = 2 * self.sieve.grid.error
-        self.score(panel, desk.scores)
+        cdef Floats near, far
+        cdef float error = 2 * (self.sieve.largest_error + self.largest_error)
+        cdef double floor
+        self.score(panel, desk)
         rank_scores(desk.scores, self.k, bests, seconds, labels)
         for i in range(PANEL):
             offsets[i] = self.sieve.offsets[rows[min(i, count - 1)]]
@@ -193,11 +204,15 @@ cdef class DenseLloyd:
             (near + error).store(nears + v * LANES)
             (far - near - error).store(slacks + v * LANES)
         for i in range(count):
+            if slacks[i] <= 0 or labels[i] != self.label_of[rows[i]]:
+                prefetch_row(&self.sieve.points, rows[i])
+        for i in range(count):
             row = rows[i]
             if self.sieve.is_stray[row] or self.is_stray[labels[i]]:
                 slacks[i], nears[i] = 0, INFINITY
             if slacks[i] <= 0:
-                labels[i] = self.nearest_exactly(desk, row, desk.scores + i, -0.5 * nears[i] * nears[i] - offsets[i] - 4)
+                floor = -0.5 * nears[i] * nears[i] - offsets[i] - 4
+                labels[i] = self.nearest_exactly(desk, row, desk.scores + i, floor)
             self.slacks[row] = slacks[i]
             if labels[i] != self.label_of[row]:
                 desk.moved, desk.moved_stray = desk.moved + 1, desk.moved_stray or (
@@ -206,15 +221,18 @@ cdef class DenseLloyd:
                 self.transfer(desk, row, self.label_of[row], labels[i])
                 self.label_of[row] = labels[i]
 
-    cdef void score(self, const int32_t* panel, int32_t* scores) noexcept nogil:
+    cdef void score(self, const int32_t* panel, Desk* desk) noexcept nogil:
         cdef Words[TILE_ROWS * TILE_VECS] tile
         cdef Py_ssize_t group, v
         for group in range(self.words.shape[0] // TILE_ROWS):
+            for v in range(desk.lines):
+                prefetch(desk.upcoming + 64 * v)
+            desk.upcoming += 64 * desk.lines
             for v in range(TILE_ROWS * TILE_VECS):
                 tile[v] = Vec[int32_t].all(self.offsets[group * TILE_ROWS + v // TILE_VECS])
             add_tile[int32_t](PRODUCT, &self.words[group * TILE_ROWS, 0], panel, self.words.shape[1], tile)
             for v in range(TILE_ROWS * TILE_VECS):
-                tile[v].store(scores + group * TILE_ROWS * PANEL + v * LANES)
+                tile[v].store(desk.scores + group * TILE_ROWS * PANEL + v * LANES)
 
     cdef int32_t nearest_exactly(self, Desk* desk, Py_ssize_t row, const int32_t* scores, double floor) noexcept nogil:
         """The first of the nearest, among the centres that score at least the floor."""

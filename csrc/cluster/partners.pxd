@@ -14,6 +14,7 @@ cdef class Partners:
     cdef double* spreads     # with these, a pair's cost is its gauge over their sum; otherwise NULL
     cdef double* node_groups   # the group of all a node's points, or -1
     cdef double* node_spreads  # the largest
+    cdef int32_t* above  # each node's parent
     cdef double* costs
     cdef int32_t* partners
     cdef double* points      # one for each thread

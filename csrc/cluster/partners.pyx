@@ -1,21 +1,22 @@
 """Each point's cheapest partner among the others in a KD-tree, for a leaf's worth of points at a time.
 
-The lanes of a vector are points of one leaf. They go through the tree together, outwards from that leaf, and enter a
-node if any of them could gain. Equal costs go to the partner whose place has the smaller XOR with the point's own. That
-order is the same from both ends of a pair, and it lets many pairs of a regular grid choose each other.
+The points of a leaf go through the tree as a party, outwards from that leaf, and enter a node if any of them could
+gain there. Equal costs go to the partner whose place has the smaller XOR with the point's own. That order
+is the same from both ends of a pair, and it lets many pairs of a regular grid choose each other.
 """
 
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint32_t
+from libc.string cimport memset
 
 from fastml._native.common.arrays cimport allocate
-from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, load_doubles, trailing_zeros
+from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, Vec, doubles, load_doubles, trailing_zeros
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.distances.metric cimport (
-    BLOCK, BLOCK_VECS, EUCLIDEAN, Block, Kind, add_terms, has_squares, measure_block
+    BLOCK, BLOCK_VECS, EUCLIDEAN, Block, Kind, add_term, add_terms, at_most, has_squares, measure_block
 )
-from fastml._native.distances.node cimport DEEPEST, Node
-from fastml._native.distances.tree cimport Tree, copy_point
+from fastml._native.distances.node cimport Node
+from fastml._native.distances.tree cimport Tree
 
 cdef enum:
     NODES_PER_TASK = 64
@@ -23,7 +24,7 @@ cdef enum:
 
 cdef struct Party:
     Doubles costs[BLOCK_VECS]
-    Doubles partners[BLOCK_VECS]
+    int32_t* partners
     Block block
     Py_ssize_t first  # place
     double group      # of them all, or -1
@@ -32,12 +33,16 @@ cdef struct Party:
 
 cdef class Partners:
     cdef int begin(self, Tree tree, Team team) except -1:
-        cdef Py_ssize_t place
+        cdef Py_ssize_t index, place
         self.tree, self.team, self.memory = tree, team, []
         self.groups, self.costs, self.partners = self.by_place(), self.by_place(), <int32_t*>self.by_place()
         self.node_groups = <double*>allocate(self.memory, 2 * tree.n_nodes * 8)
         self.node_spreads = self.node_groups + tree.n_nodes
         self.points = <double*>allocate(self.memory, team.size * (tree.metric.width + 16) * 8)
+        self.above = <int32_t*>allocate(self.memory, tree.n_nodes * 4)
+        for index in range(tree.n_nodes):
+            if tree.nodes[index].column >= 0:
+                self.above[tree.nodes[index].left] = self.above[tree.nodes[index].left + 1] = index
         for place in range(tree.count):
             self.groups[place], self.costs[place], self.partners[place] = place, 0, -1
         return 0
@@ -66,48 +71,64 @@ cdef class Partners:
     ) noexcept nogil:
         """For the leaf's points from `first` on: the partners that cost at most `limits`, or -1, and their costs."""
         cdef const Node* nodes = self.tree.nodes
-        cdef Py_ssize_t v, width = self.tree.metric.width, index = 0, depth = 0
-        cdef int32_t[2 * DEEPEST + 1] siblings
-        cdef bint is_right
+        cdef Py_ssize_t v, width = self.tree.metric.width, index
+        cdef const double* box = self.tree.shapes + 2 * width * leaf
+        cdef const Node* parent
+        cdef double gap, reach
         cdef Party party
         party.block = Block(self.tree.points + nodes[leaf].first * width + first, nodes[leaf].count)
         party.first, party.group = nodes[leaf].first + first, self.node_groups[leaf]
-        party.point = self.points + thread * (width + 16)
+        party.point, party.partners = self.points + thread * (width + 16), found
         for v in range(BLOCK_VECS):
-            party.costs[v], party.partners[v] = load_doubles(limits + v * DOUBLE_LANES), doubles(-1)
-        while index != leaf:
-            is_right = party.first >= nodes[nodes[index].left + 1].first
-            siblings[depth], index, depth = nodes[index].left + 1 - is_right, nodes[index].left + is_right, depth + 1
+            party.costs[v] = load_doubles(limits + v * DOUBLE_LANES)
+        memset(found, -1, BLOCK * 4)
         visit(self, &party, leaf)
-        for index in reversed(range(depth)):
-            visit(self, &party, siblings[index])
+        index = leaf
+        reach = farthest_gauge(self, &party)
+        while index:
+            parent = &nodes[self.above[index]]
+            gap = parent.cut - box[width * (index == parent.left) + parent.column]
+            if add_term(&self.tree.metric, 0, gap) <= reach:
+                visit(self, &party, 2 * parent.left + 1 - index)
+                reach = farthest_gauge(self, &party)
+            index = self.above[index]
         for v in range(BLOCK_VECS):
             party.costs[v].store(limits + v * DOUBLE_LANES)
-            party.partners[v].store_converted(found + v * DOUBLE_LANES)
+
+
+cdef inline double farthest_gauge(Partners search, const Party* party) noexcept nogil:
+    """That a member could gain by. A spread is at most 1."""
+    cdef Doubles costs = party.costs[0]
+    cdef Py_ssize_t v
+    for v in range(1, BLOCK_VECS):
+        costs = costs.max(party.costs[v])
+    return costs.largest() * (2 if search.spreads else 1)
 
 
 cdef void visit(Partners search, Party* party, Py_ssize_t index) noexcept nogil:
     cdef const Node* node = &search.tree.nodes[index]
-    cdef Py_ssize_t i
+    cdef Py_ssize_t block
+    cdef uint32_t hopeful
     cdef bint is_right
     if party.group >= 0 and search.node_groups[index] == party.group:
         return
-    if not (
-        could_gain(search, party, index, EUCLIDEAN) if has_squares(&search.tree.metric)
-        else could_gain(search, party, index, search.tree.metric.kind)
-    ):
-        return
-    if node.column >= 0:
-        is_right = party.block.values[node.column * party.block.stride] >= node.cut
+    if has_squares(&search.tree.metric):
+        hopeful = could_gain(search, party, index, EUCLIDEAN)
+    else:
+        hopeful = could_gain(search, party, index, search.tree.metric.kind)
+    if hopeful and node.column >= 0:
+        is_right = party.block.values[node.column * party.block.stride + trailing_zeros(hopeful)] >= node.cut
         visit(search, party, node.left + is_right)
         visit(search, party, node.left + 1 - is_right)
-    else:
-        for i in range(distinct_count(node)):
-            consider(search, party, copy_point(search.tree, node, i, party.point), node.first + i)
+        return
+    while hopeful:
+        for block in range(blocks(distinct_count(node), BLOCK)):
+            consider(search, party, trailing_zeros(hopeful), node, block * BLOCK)
+        hopeful &= hopeful - 1
 
 
-cdef inline bint could_gain(Partners search, const Party* party, Py_ssize_t index, Kind kind) noexcept nogil:
-    """Rounding is monotonic and the order of the sum is that of a gauge, so this bound needs no slack."""
+cdef inline uint32_t could_gain(Partners search, const Party* party, Py_ssize_t index, Kind kind) noexcept nogil:
+    """A bit for each member. Rounding is monotonic and the sum is in a gauge's order, so the bound needs no slack."""
     cdef Py_ssize_t j, v, width = search.tree.metric.width
     cdef const double* box = search.tree.shapes + 2 * width * index
     cdef Doubles[BLOCK_VECS] gauges
@@ -124,27 +145,40 @@ cdef inline bint could_gain(Partners search, const Party* party, Py_ssize_t inde
         if search.spreads:
             gauges[v] = gauges[v] / (lanes_of(search.spreads, party, v) + search.node_spreads[index])
         gauges[v] = doubles(INFINITY).where(lanes_of(search.groups, party, v) == search.node_groups[index], gauges[v])
-        gains |= (gauges[v] <= party.costs[v]).bits()
-    return gains != 0
+        gains |= gauges[v].bits_at_most(party.costs[v]) << v * DOUBLE_LANES
+    return gains
 
 
-cdef inline void consider(Partners search, Party* party, const double* point, Py_ssize_t place) noexcept nogil:
+cdef inline void consider(
+    Partners search, Party* party, Py_ssize_t member, const Node* leaf, Py_ssize_t first
+) noexcept nogil:
+    """One member of the party against a block of the leaf's points."""
     cdef Doubles[BLOCK_VECS] costs
-    cdef Py_ssize_t i, v
-    cdef uint32_t ties = 0
-    measure_block(&search.tree.metric, point, party.block, costs)
+    cdef Doubles least = doubles(INFINITY)
+    cdef Py_ssize_t j, v, width = search.tree.metric.width, own = party.first + member, place = leaf.first + first
+    cdef Block block = Block(search.tree.points + leaf.first * width + first, leaf.count)
+    cdef double count = distinct_count(leaf) - first
+    cdef double* cost = <double*>party.costs + member
+    cdef int32_t* partner = party.partners + member
+    for j in range(width):
+        party.point[j] = party.block.values[j * party.block.stride + member]
+    measure_block(&search.tree.metric, party.point, block, costs)
     for v in range(BLOCK_VECS):
         if search.spreads:
-            costs[v] = costs[v] / (lanes_of(search.spreads, party, v) + search.spreads[place])
-        costs[v] = doubles(INFINITY).where(lanes_of(search.groups, party, v) == search.groups[place], costs[v])
-        ties |= (costs[v] == party.costs[v]).bits() << v * DOUBLE_LANES
-        party.partners[v] = doubles(place).where(costs[v] < party.costs[v], party.partners[v])
-        party.costs[v] = party.costs[v].min(costs[v])
-    cdef double* partners = <double*>party.partners
-    while ties:
-        i, ties = trailing_zeros(ties), ties & (ties - 1)
-        if partners[i] < 0 or place ^ (party.first + i) < <Py_ssize_t>partners[i] ^ (party.first + i):
-            partners[i] = place
+            costs[v] = costs[v] / (load_doubles(search.spreads + place + v * DOUBLE_LANES) + search.spreads[own])
+        costs[v] = doubles(INFINITY).where(
+            (load_doubles(search.groups + place + v * DOUBLE_LANES) == search.groups[own])
+            | (Vec[double].counting() >= count - v * DOUBLE_LANES), costs[v],
+        )
+        least = least.min(costs[v])
+    cdef double lowest = least.smallest()
+    cdef uint32_t cheapest = at_most(costs, lowest) if lowest <= cost[0] else 0
+    if lowest < cost[0]:
+        cost[0], partner[0], cheapest = lowest, place + trailing_zeros(cheapest), cheapest & (cheapest - 1)
+    while cheapest:
+        j, cheapest = place + trailing_zeros(cheapest), cheapest & (cheapest - 1)
+        if partner[0] < 0 or j ^ own < partner[0] ^ own:
+            partner[0] = j
 
 
 cdef inline Doubles lanes_of(const double* by_place, const Party* party, Py_ssize_t v) noexcept nogil:

@@ -35,7 +35,7 @@ cdef class Trials:
         self.outcomes = rows_of(self.nearest)
 
     def try_out(self, candidates, Py_ssize_t chosen, Team team):
-        """Go on from the last round's candidate `chosen`. Returns the weighted sums by candidate and block of points."""
+        """Go on from the last round's candidate `chosen`. Returns weighted sums by candidate and block of points."""
         self.count, self.chosen = len(candidates), chosen
         padded = np.zeros((blocks(self.count, TILE_ROWS) * TILE_ROWS, candidates.shape[1]), self.nearest.dtype)
         padded[:self.count] = candidates

@@ -60,12 +60,14 @@ cdef class Boruvka(Partners):
     cdef int32_t* exits  # for each group, the place with the shortest edge out
     cdef double* bounds  # and the length of some edge out
     cdef vector[int32_t] live
+    cdef int32_t[::1] hopefuls, n_hopefuls  # for each leaf, the places that could be exits
 
     def __init__(self, Tree tree, Team team):
         self.begin(tree, team)
         self.edges, self.bounds = Edges(tree.count), self.by_place()
         self.parents = <int32_t*>self.by_place()
         self.exits = self.parents + tree.count
+        self.hopefuls, self.n_hopefuls = np.empty(tree.count, np.int32), np.zeros(tree.n_nodes, np.int32)
         self.live.resize(tree.count)
         cdef int32_t place
         for place in range(tree.count):
@@ -116,8 +118,8 @@ cdef class Boruvka(Partners):
                 if partner >= 0:
                     if self.parents[<Py_ssize_t>self.groups[partner]] == group:
                         self.partners[place] = -1
-                    else:
-                        self.bounds[group] = min(self.bounds[group], self.costs[place])
+                    elif self.costs[place] < self.bounds[group]:
+                        self.bounds[group] = self.costs[place]
             self.node_groups[index] = -1 if is_mixed else self.groups[node.first]
 
     cdef void search_leaf(self, Py_ssize_t leaf, int thread) noexcept nogil:
@@ -126,7 +128,7 @@ cdef class Boruvka(Partners):
         cdef int32_t[BLOCK] found
         cdef Py_ssize_t block, i, place, count
         cdef double* bound
-        cdef bint is_needed, any_needed
+        cdef bint is_hopeful, is_needed, any_needed, any_hopeful = False
         for block in range(blocks(distinct_count(node), BLOCK)):
             count, any_needed = min(<Py_ssize_t>BLOCK, distinct_count(node) - block * BLOCK), False
             for i in range(BLOCK):
@@ -134,7 +136,8 @@ cdef class Boruvka(Partners):
             for i in range(count):
                 place = node.first + block * BLOCK + i
                 bound = &self.bounds[<Py_ssize_t>self.groups[place]]
-                is_needed = (self.partners[place] < 0) & (self.costs[place] <= bound[0])
+                is_hopeful = self.costs[place] <= bound[0]
+                is_needed, any_hopeful = is_hopeful & (self.partners[place] < 0), any_hopeful | is_hopeful
                 limits[i], any_needed = bound[0] if is_needed else -1, any_needed | is_needed
             if not any_needed:
                 continue
@@ -144,13 +147,21 @@ cdef class Boruvka(Partners):
                 if limits[i] >= 0:
                     self.costs[place], self.partners[place] = limits[i], found[i]
                     bound = &self.bounds[<Py_ssize_t>self.groups[place]]
-                    bound[0] = min(bound[0], limits[i])
+                    if limits[i] < bound[0]:
+                        bound[0] = limits[i]
+        count = 0
+        for i in range(distinct_count(node) if any_hopeful else 0):
+            place = node.first + i
+            self.hopefuls[node.first + count] = place
+            count += (self.partners[place] >= 0) & (self.costs[place] <= self.bounds[<Py_ssize_t>self.groups[place]])
+        self.n_hopefuls[leaf] = count
 
     cdef void join_groups(self) noexcept nogil:
-        cdef int32_t place, group
-        for place in range(self.tree.count):
-            group = <int32_t>self.groups[place]
-            if (self.partners[place] >= 0) & (self.costs[place] <= self.bounds[group]):
+        cdef int32_t i, leaf, place, group
+        for leaf in range(self.tree.n_nodes):
+            for i in range(self.n_hopefuls[leaf]):
+                place = self.hopefuls[self.tree.nodes[leaf].first + i]
+                group = <int32_t>self.groups[place]
                 if self.exits[group] < 0 or self.is_shorter(place, self.exits[group]):
                     self.exits[group] = place
         for group in self.live:

@@ -91,7 +91,7 @@ cdef class Centroids:
         self.asked = <double*>allocate(self.memory, team.size * GROUPS * TILE_ROWS * centroids.shape[1] * 8)
 
     def merge_all(self):
-        """(names, other names, costs) of the merges, children before parents. A cluster keeps the first of its names."""
+        """(names, other names, costs) of the merges, children before parents. A cluster keeps its first name."""
         result = *np.empty((2, self.count - 1), np.int32), np.empty(self.count - 1)
         cdef int32_t[::1] firsts = result[0], seconds = result[1]
         cdef double[::1] costs = result[2]

@@ -4,6 +4,10 @@ cimport numpy as cnp
 from cython cimport floating
 from libc.stdint cimport int32_t, int64_t
 
+
+cdef extern from * nogil:
+    void prefetch "__builtin_prefetch"(const void*)
+
 # The index type of a SciPy sparse matrix.
 ctypedef fused Place:
     int32_t
@@ -44,6 +48,13 @@ cdef inline const char* row_address(const Rows* rows, Py_ssize_t row) noexcept n
     return rows.values + row * rows.width * (4 if rows.is_single else 8)
 
 
+cdef inline void prefetch_row(const Rows* rows, Py_ssize_t row) noexcept nogil:
+    """The first lines, after which the hardware follows."""
+    cdef Py_ssize_t line
+    for line in range(min(16, (row_address(rows, 1) - rows.values + 126) // 64)):
+        prefetch(row_address(rows, row) + 64 * line)
+
+
 cdef inline void copy_row(const Rows* rows, Py_ssize_t row, floating* out, Py_ssize_t stride) noexcept nogil:
     cdef Py_ssize_t j, width = rows.width
     cdef const char* values = row_address(rows, row)
@@ -69,3 +80,18 @@ cdef inline double sparse_dot(const SparseRows* rows, Py_ssize_t row, const doub
         odd += rows.values[entry + 1] * dense[rows.columns[entry + 1]]
         entry += 2
     return even + odd + (rows.values[entry] * dense[rows.columns[entry]] if entry < end else 0)
+
+
+cdef inline void add_sparse(
+    const SparseRows* rows, Py_ssize_t row, double factor, bint squared, double* dense
+) noexcept nogil:
+    """dense += factor * the row, or its squares."""
+    cdef Py_ssize_t entry
+    cdef const double* values = rows.values
+    cdef const int32_t* columns = rows.columns
+    if squared:
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            dense[columns[entry]] += factor * values[entry] * values[entry]
+    else:
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            dense[columns[entry]] += factor * values[entry]

@@ -123,6 +123,13 @@ template <class T> struct Vec {
 
     // This vector in the lanes where the mask holds, and `otherwise` in the rest.
     Vec where(Mask<T> mask, Vec otherwise) const { return {mask.raw ? raw : otherwise.raw}; }
+    // (*this <= other).bits(), which GCC would take out of AVX-512's mask registers and put back in.
+    uint32_t bits_at_most(Vec other) const {
+#if defined(__AVX512F__)
+        if constexpr (std::is_same_v<T, double>) return _mm512_cmp_pd_mask(raw, other.raw, _CMP_LE_OQ);
+#endif
+        return (*this <= other).bits();
+    }
     // For integers: one more in the lanes where the mask holds.
     Vec count(Mask<T> mask) const { return {raw - mask.raw}; }
     Vec min(Vec other) const { return {raw < other.raw ? raw : other.raw}; }

@@ -53,6 +53,7 @@ cdef extern from "simd.h" nogil:
         Mask[T] operator>=(Vec[T])
         Mask[T] operator>=(T)
         Vec[T] where(Mask[T], Vec[T])
+        uint32_t bits_at_most(Vec[T])
         Vec[T] count(Mask[T])
         Vec[T] min(Vec[T])
         Vec[T] max(Vec[T])

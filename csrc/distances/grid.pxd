@@ -26,6 +26,7 @@ cdef struct Grid:
 cdef struct Placed:
     double squared_norm
     bint is_stray
+    double error  # how far rounding moved it, and a little more
 
 
 cdef inline Placed place(const Grid* grid, double* point, int32_t* words) noexcept nogil:
@@ -38,9 +39,10 @@ cdef inline Placed place(const Grid* grid, double* point, int32_t* words) noexce
         point[j] -= centre[j]
     cdef double norm = sqrt(dot(point, point, width))
     cdef bint is_stray = norm * grid.scale > GRID_RADIUS
-    cdef double scale = GRID_RADIUS / norm if is_stray else grid.scale
+    cdef double whole, scale = GRID_RADIUS / norm if is_stray else grid.scale
     words[grid.words - 1] = 0
     for j in range(width):
-        cells[j] = <int16_t><int32_t>rint(point[j] * scale)
+        whole = rint(point[j] * scale)
+        cells[j], point[j] = <int16_t><int32_t>whole, point[j] * scale - whole
         squared_norm += <int32_t>cells[j] * cells[j]
-    return Placed(squared_norm, is_stray)
+    return Placed(squared_norm, is_stray, sqrt(dot(point, point, width)) + 1e-3)

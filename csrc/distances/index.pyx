@@ -130,7 +130,7 @@ cdef class Search:
         for i in range(count if self.pools.size() else 0):
             self.room -= self.pools[queries[i]].size()
         if self.room < 0:
-            raise MemoryError("There are too many neighbours to hold. Use a smaller radius, or fewer queries at a time.")
+            raise MemoryError("Too many neighbours to hold. Use a smaller radius, or fewer queries at a time.")
 
     cdef inline void prefetch_results(self, Py_ssize_t query) noexcept nogil:
         cdef Py_ssize_t end

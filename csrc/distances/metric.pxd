@@ -118,7 +118,7 @@ cdef inline uint32_t at_most(const Doubles* gauges, double limit) noexcept nogil
     cdef uint32_t chosen = 0
     cdef Py_ssize_t v
     for v in range(BLOCK_VECS):
-        chosen |= (gauges[v] <= limit).bits() << v * DOUBLE_LANES
+        chosen |= gauges[v].bits_at_most(doubles(limit)) << v * DOUBLE_LANES
     return chosen
 
 

@@ -2,7 +2,8 @@
 
 from libc.stdint cimport int32_t
 
-from fastml._native.common.rows cimport Rows, copy_row, rows_of
+from fastml._native.common.rows cimport Rows, copy_row, row_address, rows_of
+from fastml._native.common.simd cimport prefetch
 from fastml._native.distances.metric cimport Metric, add_term, distance_of, metric_of
 
 import numpy as np
@@ -18,6 +19,8 @@ def measure_pairs(points, const int32_t[::1] firsts, const int32_t[::1] seconds,
     cdef double gauge
     with nogil:
         for i in range(firsts.shape[0]):
+            prefetch(row_address(&rows, firsts[min(i + 16, firsts.shape[0] - 1)]))
+            prefetch(row_address(&rows, seconds[min(i + 16, firsts.shape[0] - 1)]))
             copy_row(&rows, firsts[i], &a[0], 1)
             copy_row(&rows, seconds[i], &b[0], 1)
             gauge = 0

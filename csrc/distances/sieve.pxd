@@ -16,6 +16,8 @@ cdef class Sieve(Index):
     cdef int32_t* panels
     cdef int32_t* offsets  # -|b|^2 / 2, rounded up
     cdef uint8_t* is_stray
+    cdef double[::1] errors  # the largest of each panel's points
+    cdef double largest_error
     cdef double* scratch   # for packing
 
     cdef void pack(self, Py_ssize_t index, int thread) noexcept nogil

@@ -10,14 +10,16 @@ from libc.string cimport memset
 from libcpp.vector cimport vector
 
 from fastml._native.common.arrays cimport allocate
-from fastml._native.common.rows cimport Rows, copy_row, row_address, rows_of
-from fastml._native.common.simd cimport VECTOR_BYTES, Vec, Words, dot, prefetch, trailing_zeros
+from fastml._native.common.rows cimport Rows, copy_row, prefetch_row, rows_of
+from fastml._native.common.simd cimport VECTOR_BYTES, Vec, Words, dot, trailing_zeros
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.distances.best cimport POOLED, Best, Neighbour, offer, offer_block
 from fastml._native.distances.grid cimport GRID_RADIUS, Grid, Placed, place
 from fastml._native.distances.index cimport Batch, Index
 from fastml._native.distances.metric cimport BLOCK, COSINE, Block, gauge_limit, metric_of
 from fastml._native.distances.tile cimport PANEL_BYTES, PRODUCT, TILE_ROWS, TILE_VECS, add_tile, panels_per_chunk
+
+import numpy as np
 
 cdef enum:
     LANES = VECTOR_BYTES // 4
@@ -54,8 +56,10 @@ cdef class Sieve(Index):
         self.offsets = <int32_t*>allocate(self.memory, self.n_panels * PANEL_BYTES)
         self.is_stray = <uint8_t*>allocate(self.memory, self.count)
         self.scratch = <double*>allocate(self.memory, team.size * (2 * width + 32) * 8)
+        self.errors = errors = np.zeros(self.n_panels)
         with nogil:
             team.run(<Task>Sieve.pack, self, self.n_panels)
+        self.largest_error = errors.max()
 
     cdef void pack(self, Py_ssize_t index, int thread) noexcept nogil:
         cdef double* point = self.scratch + thread * (2 * self.grid.width + 32)
@@ -66,6 +70,7 @@ cdef class Sieve(Index):
         for row in range(index * PANEL, (index + 1) * PANEL):
             if row < self.count:
                 placed = self.place_row(&self.points, row, point, words)
+                self.errors[index] = max(self.errors[index], placed.error)
                 self.offsets[row], self.is_stray[row] = -<int32_t>(placed.squared_norm / 2), placed.is_stray
             else:
                 memset(words, 0, self.grid.words * 4)
@@ -270,7 +275,7 @@ cdef class Sifting:
             query.n_survivors -= count
             for j in range(count):
                 rows[j] = query.survivors[query.n_survivors + j].row
-                prefetch(row_address(&self.sieve.points, rows[j]))
+                prefetch_row(&self.sieve.points, rows[j])
             for j in range(count):
                 copy_row(&self.sieve.points, rows[j], self.block + j, BLOCK)
             offer_block(query.best, &self.sieve.metric, self.point, Block(self.block, BLOCK), rows, count)

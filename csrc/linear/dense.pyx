@@ -10,7 +10,8 @@ from libc.math cimport sqrt
 from libc.string cimport memset
 
 from fastml._native.common.arrays cimport allocate
-from fastml._native.common.simd cimport VECTOR_BYTES, Vec, dot, prefetch
+from fastml._native.common.random cimport random_fraction
+from fastml._native.common.simd cimport VECTOR_BYTES, Vec, dot, larger, prefetch
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.linear.products cimport HEIGHT, Layout, add_strip
 
@@ -22,6 +23,7 @@ ctypedef fused Source:
 
 cdef enum:
     MOST_SHARES = 32
+    MOST_BLOCK_ROWS = 128
     SHARED_BYTES = 1 << 24
 
 
@@ -42,7 +44,7 @@ cdef class DenseDesign:
         self.n_rows, self.width = matrix.shape[0], matrix.shape[1] + 1
         self.lanes = VECTOR_BYTES // (4 if in_float32 else 8)
         self.pitch = (blocks(self.width, self.lanes) | 1) * self.lanes  # an even count would crowd the cache's sets
-        self.block_rows = 64 if self.width <= 128 else 128 if self.width <= 2048 else 16
+        self.block_rows = 64 if self.width <= 128 else MOST_BLOCK_ROWS if self.width <= 2048 else 16
         self.block_rows = min(self.block_rows, blocks(self.n_rows, HEIGHT) * HEIGHT)
 
     def times(self, const double[:, ::1] coefs, Team team):
@@ -65,7 +67,7 @@ cdef class DenseDesign:
 
     def sums(
         self, const double[:, ::1] sides, const double[:, ::1] roots, const int[:, ::1] pairs, Team team,
-        bint of_squares=False
+        bint of_squares=False, double lightest=0
     ):
         """sides @ A; and for each pair (k, l), the lower triangle of A.T @ diag(roots[k] roots[l]) @ A.
 
@@ -75,6 +77,7 @@ cdef class DenseDesign:
         cdef Py_ssize_t size = (pairs.shape[0] * height + outputs + HEIGHT) * self.pitch * 8
         cdef Pass work = Pass(self, outputs, max(2, min(<Py_ssize_t>MOST_SHARES, SHARED_BYTES // size)), team)
         work.sides, work.roots, work.pairs, work.of_squares = sides, roots, pairs, of_squares
+        work.lightest = lightest
         work.totals = totals = np.zeros((work.n_shares, work.padded if outputs > 2 else outputs, self.pitch))
         work.grams = grams = np.zeros((work.n_shares, pairs.shape[0], height, self.pitch))
         work.run()
@@ -94,6 +97,7 @@ cdef class Pass:
     cdef const double[:, ::1] sides, roots
     cdef const int[:, ::1] pairs
     cdef bint of_squares
+    cdef double lightest
     cdef double[:, :, ::1] totals
     cdef double[:, :, :, ::1] grams
 
@@ -205,16 +209,22 @@ cdef void add_sides(
 cdef Py_ssize_t weigh(
     Pass work, Py_ssize_t pair, const floating* block, Py_ssize_t first, Py_ssize_t count, floating* scaled
 ) noexcept nogil:
-    """Scale the rows by the roots of their weights. Returns how many have any."""
+    """Scale the rows by the roots of their weights. Returns how many are kept: light ones only by chance."""
     cdef Py_ssize_t i, v, kept = 0, pitch = work.design.pitch, lanes = Vec[floating].lanes()
     cdef const double* roots = &work.roots[work.pairs[pair, 0], first]
     cdef const double* others = &work.roots[work.pairs[pair, 1], first]
+    cdef double[MOST_BLOCK_ROWS] weights
+    cdef Py_ssize_t[MOST_BLOCK_ROWS] rows
+    cdef double weight, lightest = work.lightest
     cdef floating root
     for i in range(count):
-        root = <floating>sqrt(roots[i] * others[i])
+        weight = roots[i] * others[i]
+        weights[kept], rows[kept] = larger(weight, lightest), i
+        kept += weight > lightest * random_fraction(pair, first + i)
+    for i in range(kept):
+        root = <floating>sqrt(weights[i])
         for v in range(pitch // lanes):
-            (Vec[floating].load(block + i * pitch + v * lanes) * root).store(scaled + kept * pitch + v * lanes)
-        kept += root > 0
+            (Vec[floating].load(block + rows[i] * pitch + v * lanes) * root).store(scaled + i * pitch + v * lanes)
     return kept
 
 

@@ -8,7 +8,7 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, uint64_t
 
 from fastml._native.common.random cimport random_below
-from fastml._native.common.rows cimport SparseRows, sparse_dot, sparse_rows_of
+from fastml._native.common.rows cimport SparseRows, add_sparse, sparse_dot, sparse_rows_of
 from fastml._native.common.team cimport Team
 
 import numpy as np
@@ -42,8 +42,7 @@ def descend(
                 if step:
                     worst, duals[row], step = max(worst, fabs(slope)), duals[row] + step, step * signs[row]
                     w[rows.width] += step * bias
-                    for entry in range(rows.starts[row], rows.starts[row + 1]):
-                        w[rows.columns[entry]] += step * rows.values[entry]
+                    add_sparse(&rows, row, step, False, &w[0])
                 elif fabs(slope) > hopeless:  # pressed against a bound, where it will probably stay
                     active -= 1
                     order[i] = order[active]

@@ -3,13 +3,13 @@
 cimport cython
 from libc.stdint cimport int32_t
 
-from fastml._native.common.rows cimport SparseRows, sparse_dot, sparse_rows_of
+from fastml._native.common.rows cimport SparseRows, add_sparse, sparse_dot, sparse_rows_of
 from fastml._native.common.team cimport Task, Team, blocks
 
 import numpy as np
 
 cdef enum:
-    ENTRIES_PER_SHARE = 1 << 18
+    ENTRIES_PER_SHARE = 1 << 16
 
 
 @cython.final
@@ -29,7 +29,10 @@ cdef class SparseDesign:
             team.run(<Task>Pass.multiply, work, work.n_shares)
         return np.ascontiguousarray(products.T)
 
-    def sums(self, sides, const double[:, ::1] roots, const int[:, ::1] pairs, Team team, bint of_squares=False):
+    def sums(
+        self, sides, const double[:, ::1] roots, const int[:, ::1] pairs, Team team, bint of_squares=False,
+        double lightest=0
+    ):
         cdef Py_ssize_t width = self.rows.width + 1
         cdef Py_ssize_t cells = width * (len(sides) + pairs.shape[0] * width)
         cdef Pass work = Pass(self, len(sides), max(1, min(16, self.rows.starts[self.rows.count] // cells)), team)
@@ -86,17 +89,15 @@ cdef class Pass:
         cdef double* totals = &self.totals[share, 0, 0]
         cdef const double* sides
         cdef bint of_squares = self.of_squares
-        cdef double side, value, weight = 1, bias = self.bias * self.bias if self.of_squares else self.bias
+        cdef double value, weight = 1, bias = self.bias * self.bias if self.of_squares else self.bias
         for row in range(self.start_of(share), self.start_of(share + 1)):
             sides = &self.sides[row, 0]
             add_multiple(totals + rows.width * outputs, bias, sides, outputs)
-            side = sides[0]
-            for entry in range(rows.starts[row], rows.starts[row + 1]):
+            if outputs == 1:
+                add_sparse(&rows, row, sides[0], of_squares, totals)
+            for entry in range(rows.starts[row], rows.starts[row + 1] if outputs > 1 else 0):
                 value = rows.values[entry] * rows.values[entry] if of_squares else rows.values[entry]
-                if outputs == 1:
-                    totals[rows.columns[entry]] += value * side
-                else:
-                    add_multiple(totals + rows.columns[entry] * outputs, value, sides, outputs)
+                add_multiple(totals + rows.columns[entry] * outputs, value, sides, outputs)
             for pair in range(self.pairs.shape[0]):
                 if self.roots is not None:
                     weight = self.roots[self.pairs[pair, 0], row] * self.roots[self.pairs[pair, 1], row]

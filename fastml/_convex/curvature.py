@@ -15,7 +15,7 @@ from fastml._native.linear.vectors import combine, inner
 
 _MOST_IN_MATRIX, _MOST_PRECONDITIONED = 640, 1500
 _MOST_ITERATIONS = 400
-_NEGLIGIBLE_ROOT = 1e-7
+_LIGHT, _FEWEST_SAMPLED = 1e-4, 4000
 
 
 class Curvature(Protocol):
@@ -40,8 +40,10 @@ def differentiate(
         gradient, (hessian,) = design.sums_and_grams(residuals, roots)
     else:
         first, second = np.triu_indices(outputs, 1)
-        roots = np.where(roots > _NEGLIGIBLE_ROOT * roots.max(), roots, 0)  # rows of weight zero are skipped
-        gradient, grams = design.sums_and_grams(residuals, roots, np.column_stack([first, second]).astype(np.intc))
+        # A row bears on few of the pairs of classes, so sampling where it barely does saves most of the work.
+        lightest = _LIGHT * inner(roots, roots) / design.n_rows if design.n_rows > _FEWEST_SAMPLED else 0
+        pairs = np.column_stack([first, second]).astype(np.intc)
+        gradient, grams = design.sums_and_grams(residuals, roots, pairs, lightest)
         blocks = np.zeros((outputs, outputs, design.width, design.width))
         blocks[first, second] = blocks[second, first] = -grams
         blocks[range(outputs), range(outputs)] = -blocks.sum(axis=1)

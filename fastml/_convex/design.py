@@ -64,10 +64,13 @@ class Design:
         return self._checked(self._native.sums(sides, None, _NO_PAIRS, self.team, of_squares)[0])
 
     def sums_and_grams(
-        self, sides: np.ndarray, roots: np.ndarray | None, pairs: np.ndarray = _ONE_PAIR
+        self, sides: np.ndarray, roots: np.ndarray | None, pairs: np.ndarray = _ONE_PAIR, lightest: float = 0
     ) -> tuple[np.ndarray, np.ndarray]:
-        """In one pass: sides @ A, and A.T @ diag(roots[k] * roots[l]) @ A for each pair. Roots of None are ones."""
-        sums, lower = self._native.sums(sides, roots, pairs, self.team)
+        """In one pass: sides @ A, and A.T @ diag(roots[k] * roots[l]) @ A for each pair. Roots of None are ones.
+
+        Dense rows whose weight is below `lightest` may be sampled, with the same total weight.
+        """
+        sums, lower = self._native.sums(sides, roots, pairs, self.team, False, lightest)
         grams = np.where(np.tri(self.width, dtype=bool), lower, lower.transpose(0, 2, 1))
         return self._checked(sums), self._checked(grams)
 

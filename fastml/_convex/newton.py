@@ -41,7 +41,7 @@ class Objective:
     def minimise(
         self, coefs: np.ndarray, tolerance: float, most_iterations: int, report: Callable[[], None] = lambda: None
     ) -> Solution:
-        """Ends with a step that promised less than tolerance / 10 of the objective, so the error left is far less."""
+        """Ends with a step that promised less than tolerance / 100 of the objective, so the error left is far less."""
         margins = self.design.times(coefs) if coefs.any() else np.zeros(self.roots.shape)
         if not np.isfinite(margins).all():
             self.design.numbers.refuse_non_finite()
@@ -50,7 +50,7 @@ class Objective:
         first_diagonal = cache(lambda: self.design.weigh_rows(first_roots * first_roots.sum(axis=0), of_squares=True))
         with serial_blas:
             for iteration in range(1, most_iterations + 1):
-                enough = max(tolerance / 10, _ROUNDING) * abs(value)
+                enough = max(tolerance / 100, _ROUNDING) * abs(value)
                 stiffness = self.l2 + damping * first_diagonal() if damping else self.l2
                 gradient, curvature = differentiate(self.design, self.residuals, self.roots, stiffness)
                 gradient += self.l2 * coefs

@@ -137,7 +137,7 @@ def distance_blocks(
             raise ValueError(f"Precomputed distances must be a dense square matrix. Got the shape {values.shape}.")
         if values.diagonal().max() > 1e-5 * largest:
             raise ValueError("The precomputed distance matrix contains non-zero elements on the diagonal.")
-    step = max(48, (1 << 22) // count)
+    step = max(48, (1 << 20) // count // 24 * 24)
     for first in range(0, count, step):
         rows, start = slice(first, min(first + step, count)), first * upper
         if metric.name == "precomputed":

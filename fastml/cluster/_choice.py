@@ -36,8 +36,8 @@ def choose_k(
 ) -> ChoiceOfK:
     """Run KMeans for each k, with any other keywords given.
 
-    `best_k` has the highest silhouette, measured on the same sample of at most `sample_size` rows each time. The `elbow`
-    is where the inertia falls farthest below the straight line between its first and last values, on a log scale.
+    `best_k` has the highest silhouette, measured on the same sample of at most `sample_size` rows each time. The
+    `elbow` is where the inertia falls farthest below the line between its first and last values, on a log scale.
     """
     check_value("random_state", random_state, RandomState)
     counts = list(ks)

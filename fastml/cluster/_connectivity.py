@@ -9,12 +9,11 @@ from scipy.sparse.csgraph import connected_components
 from fastml._base.numbers import Numbers, read_matrix
 from fastml._base.warnings import warn
 from fastml._native.cluster.constrained import Graph
-from fastml._native.cluster.dendrogram import linkage_matrix
 from fastml._native.common.team import Team
 from fastml._native.distances.pairs import measure_pairs
 from fastml._space.metric import Metric
 from fastml._space.search import Searcher
-from fastml.cluster._linkage import Method, check_points
+from fastml.cluster._linkage import Merges, Method, check_points
 
 _MOST_COMPONENTS = 2000
 
@@ -35,7 +34,7 @@ def link_along(
     firsts, seconds = np.hstack([edges, *bridges]).astype(np.int32, order="C")
     lengths = _lengths(values, firsts, seconds, metric)
     if method == "single":
-        return linkage_matrix(count, firsts, seconds, lengths, np.argsort(lengths, kind="stable")), len(bridges) + 1
+        return Merges(firsts, seconds, lengths).matrix(count, np.argsort(lengths, kind="stable")), len(bridges) + 1
     return Graph(count, method, values).link(firsts, seconds, lengths, Team(1)), len(bridges) + 1
 
 

@@ -65,7 +65,8 @@ class DBSCAN(ClusterMixin, Estimator):
         )
         is_core, totals = self._find_cores(searcher, reach if sample_weight is None else None, weights)
         parents = np.arange(len(weights), dtype=np.int32)
-        self.core_sample_indices_ = cores = np.flatnonzero(is_core)
+        cores = np.flatnonzero(is_core)
+        self.core_sample_indices_: np.ndarray = cores
         if reach:
             reach.link(is_core, parents)
         else:
@@ -73,7 +74,8 @@ class DBSCAN(ClusterMixin, Estimator):
         labels = number_sets(parents, is_core)
         others = np.flatnonzero((is_core == 0) & ((totals > weights) | (weights == 0))) if len(cores) else cores
         searcher.visit_within(others, self.eps, Adopter(is_core, labels), self.n_jobs)
-        self.labels_, values = labels.astype(np.intp), numbers.values
+        self.labels_: np.ndarray = labels.astype(np.intp)
+        values = numbers.values
         self.components_ = (
             values.take(cores, axis=0) if isinstance(values, np.ndarray) else numbers.like_input(values.tocsr()[cores])
         )
@@ -89,7 +91,9 @@ class DBSCAN(ClusterMixin, Estimator):
         if self._cores.metric == "precomputed":
             return self._predict_from_distances(numbers)
         distances, rows = self._cores.searcher.nearest(numbers, 1, self.n_jobs)
-        return np.where(distances[:, 0] <= self.eps, self.labels_[cores[rows[:, 0]]], -1)
+        labels: np.ndarray = self.labels_[cores[rows[:, 0]]]
+        labels[distances[:, 0] > self.eps] = -1
+        return labels
 
     def _predict_from_distances(self, numbers: Numbers) -> np.ndarray:
         to_cores = numbers._replace(values=numbers.values[:, self.core_sample_indices_].copy())
@@ -126,7 +130,7 @@ class DBSCAN(ClusterMixin, Estimator):
 def k_distances(X: Any, k: int = 5, **search: Any) -> np.ndarray:
     """In ascending order, the least `eps` at which each row is a core point with `min_samples=k`.
 
-    That is the distance to its k-th nearest row, counting itself. A good `eps` is where the values turn sharply upwards.
+    That is the distance to its k-th nearest row, counting itself. A good `eps` is where the values turn upwards.
     Other keywords are those of fastml.neighbors.NearestNeighbors.
     """
     check_value("k", k, PositiveCount)

@@ -46,7 +46,7 @@ _FEWEST_GRIDDED = 256  # rows
 class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Estimator):
     """Finds centres that make the summed squared distance to the nearest one, `inertia_`, small.
 
-    From a given start the result is that of Lloyd's algorithm. An empty cluster takes the point farthest from its centre.
+    From a given start the result is that of Lloyd's algorithm. An empty cluster takes the worst-served point.
 
     Parameters
     ----------
@@ -174,8 +174,8 @@ def kmeans_plusplus(
 ) -> tuple[np.ndarray, np.ndarray]:
     """(centres, their rows), by greedy k-means++.
 
-    Each is the best of `n_local_trials` candidates: by default 2 + log(n_clusters), and at most 24. `x_squared_norms` is
-    not needed.
+    Each is the best of `n_local_trials` candidates: by default 2 + log(n_clusters), and at most 24. `x_squared_norms`
+    is not needed.
     """
     check_value("n_clusters", n_clusters, PositiveCount)
     check_value("n_local_trials", n_local_trials, Annotated[int, Range(1, MOST_AT_ONCE, "[]")] | None)

@@ -11,7 +11,7 @@ from fastml._base.numbers import Numbers, read_matrix
 from fastml._base.parameters import InvalidParameterError, Jobs, check_value
 from fastml._base.sampling import middle_row
 from fastml._base.threads import team_for
-from fastml._native.cluster.chain import link
+from fastml._native.cluster.chain import Matrix
 from fastml._native.cluster.dendrogram import lift_to_children, linkage_matrix
 from fastml._native.cluster.spanning import by_boruvka, by_prim
 from fastml._native.cluster.ward import Centroids, partners_in_tree
@@ -37,6 +37,9 @@ class Merges(NamedTuple):
     seconds: np.ndarray
     heights: np.ndarray
 
+    def matrix(self, n_points: int, order: np.ndarray) -> np.ndarray:
+        return linkage_matrix(n_points, self.firsts[order], self.seconds[order], self.heights[order])
+
 
 def linkage(
     X: Any, method: Method = "single", metric: MetricChoice = "euclidean", *, n_jobs: Jobs = None
@@ -49,7 +52,7 @@ def linkage(
     check_value("method", method, Method)
     check_value("n_jobs", n_jobs, Jobs)
     if not sparse.issparse(X) and len(np.shape(X)) == 1:
-        return _from_condensed(np.array(X, np.float64), method)
+        return _from_condensed(np.ascontiguousarray(X, np.float64), method, n_jobs)
     return link_points(read_matrix(X), method, resolve_metric(metric), n_jobs)
 
 
@@ -64,8 +67,8 @@ def link_points(numbers: Numbers, method: Method, metric: Metric, n_jobs: int | 
             tree = _tree_if_quicker(points, metric, team)
             firsts, seconds = by_boruvka(tree, team) if tree else by_prim(points, metric.name, metric.p, team)
             heights = measure_pairs(points, firsts, seconds, metric.name, metric.p)
-            return linkage_matrix(count, firsts, seconds, heights, np.argsort(heights))
-    return _in_order(Merges(*link(_condensed(numbers, metric, largest, n_jobs), count, method, team)), count)
+            return Merges(firsts, seconds, heights).matrix(count, np.argsort(heights))
+    return _in_order(Merges(*_distances(numbers, method, metric, largest, team).link()), count)
 
 
 def check_points(numbers: Numbers, method: Method, metric: Metric, n_jobs: int | None) -> float:
@@ -81,9 +84,7 @@ def check_points(numbers: Numbers, method: Method, metric: Metric, n_jobs: int |
 
 def _in_order(merges: Merges, count: int) -> np.ndarray:
     lift_to_children(merges.firsts, merges.seconds, merges.heights)
-    return linkage_matrix(
-        count, merges.firsts, merges.seconds, merges.heights, np.argsort(merges.heights, kind="stable")
-    )
+    return merges.matrix(count, np.argsort(merges.heights, kind="stable"))
 
 
 def _tree_if_quicker(points: np.ndarray, metric: Metric, team: Team) -> Tree | None:
@@ -113,28 +114,26 @@ def _ward(points: np.ndarray, team: Team) -> Merges:
     rounds.append(
         Centroids(Panels(centroids, FORMULAS["sqeuclidean"], team), centroids, sizes, names, team).merge_all()
     )
-    firsts, seconds, costs = (np.concatenate(parts) for parts in zip(*rounds, strict=True))
+    firsts, seconds, costs = (np.concatenate([merges[part] for merges in rounds]) for part in range(3))
     return Merges(firsts, seconds, np.sqrt(2 * costs))
 
 
-def _condensed(numbers: Numbers, metric: Metric, largest: float, n_jobs: int | None) -> np.ndarray:
-    count, filled = numbers.values.shape[0], 0
+def _distances(numbers: Numbers, method: Method, metric: Metric, largest: float, team: Team) -> Matrix:
+    count = numbers.values.shape[0]
     check_room(
         4 * count * (count - 1),
         f"The matrix of distances among {count:,} rows",
         "Ward and single linkage need none; or give a connectivity graph, or cluster a sample.",
     )
-    condensed = np.empty(count * (count - 1) // 2)
     if metric.name != "precomputed":
         numbers = numbers._replace(values=numbers.values.astype(np.float64, copy=False))
-    for _, block in distance_blocks(numbers, metric, largest, n_jobs, upper=True):
-        for index, row in enumerate(block, 1):
-            condensed[filled : filled + len(row) - index] = row[index:]
-            filled += len(row) - index
-    return condensed
+    matrix = Matrix(count, method, team)
+    for rows, block in distance_blocks(numbers, metric, largest, team.size, upper=True):
+        matrix.store(rows.start, block.astype(np.float64, copy=False))
+    return matrix
 
 
-def _from_condensed(distances: np.ndarray, method: Method) -> np.ndarray:
+def _from_condensed(distances: np.ndarray, method: Method, n_jobs: int | None) -> np.ndarray:
     count = (1 + math.isqrt(1 + 8 * len(distances))) // 2
     if count < 2 or count * (count - 1) != 2 * len(distances):
         raise ValueError(
@@ -144,4 +143,7 @@ def _from_condensed(distances: np.ndarray, method: Method) -> np.ndarray:
     Metric("euclidean").check(Numbers(distances[:, None]), None, is_query=True)
     if distances.min() < 0:
         raise ValueError("A condensed matrix of distances cannot hold negative values.")
-    return _in_order(Merges(*link(distances, count, method, Team(1))), count)
+    matrix = Matrix(count, method, team_for(n_jobs, 20 * count))
+    for first, row in enumerate(np.split(distances, np.cumsum(np.arange(count - 1, 1, -1)))):
+        matrix.store(first, np.append(0, row)[None])
+    return _in_order(Merges(*matrix.link()), count)

@@ -93,23 +93,24 @@ class Dual:
 
     def _settle_free(self, rows: np.ndarray, kernel: np.ndarray, residuals: np.ndarray) -> None:
         """SMO crawls on an ill-conditioned kernel. Newton steps on the free variables do not, so take some."""
-        free = np.flatnonzero(self._is_free(rows))
+        free: np.ndarray = np.flatnonzero(self._is_free(rows))
         for _ in range(min(len(free) - 1, 1 + int(3e7 / max(len(free), 1) ** 3))):
             coefs, square = self.coefs[rows[free]], kernel[free][:, free].astype(np.float64)
             rates = residuals[free] - self.epsilon * np.sign(coefs)
             # The last variable takes up whatever the others move, which keeps the sum at zero.
             reduced = square[:-1, :-1] - square[-1, :-1] - square[:-1, -1:] + square[-1, -1]
-            step = Factor(reduced, 1e-13).solve(rates[:-1] - rates[-1])
-            step = np.append(step, -step.sum())
+            others = Factor(reduced, 1e-13).solve(rates[:-1] - rates[-1])
+            step: np.ndarray = np.append(others, -others.sum())
             stops = np.where(step * coefs < 0, 0, np.where(step > 0, self.highs[rows[free]], self.lows[rows[free]]))
             room = np.divide(stops - coefs, step, np.full(len(free), np.inf), where=step != 0)
-            gain, bend = rates @ step, step @ square @ step
-            length = min(room.min(), gain / bend if bend > 0 else 1)
+            gain, bend = float(rates @ step), float(step @ square @ step)
+            length = min(float(room.min()), gain / bend if bend > 0 else 1)
             if not gain > 0:
                 break
             self.coefs[rows[free]] = np.where(room <= length, stops, coefs + length * step)
             residuals = residuals - length * step @ kernel[free]
-            if len(free := free[room > length]) in (len(coefs), 0, 1):
+            free = free[room > length]
+            if len(free) in (len(coefs), 0, 1):
                 break
 
     def _propagate(self, rows: np.ndarray, changes: np.ndarray) -> bool:

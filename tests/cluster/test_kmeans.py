@@ -36,9 +36,9 @@ def test_from_one_start_it_is_lloyds_algorithm(kind, shape, k, weight_decades):
     random = np.random.default_rng(0)
     X, weights, k = sample(random, kind, *shape), 10 ** (weight_decades * random.random(shape[0])), min(k, shape[0])
     model = KMeans(k, init=X[:k], tol=0, max_iter=30).fit(X, sample_weight=weights)
-    distances, scale = cdist(X, model.cluster_centers_), np.median(abs(X - X[0]).max(axis=1))
+    distances, scale = cdist(X, model.cluster_centers_), np.quantile(abs(X - X[0]).max(axis=1), 0.8)
     if (expected := lloyd(X, X[:k], weights, 30)) is not None:
-        assert_allclose(model.cluster_centers_, expected, rtol=1e-12, atol=1e-9 * scale)
+        assert_allclose(model.cluster_centers_, expected, rtol=1e-12, atol=1e-10 * scale)
     for labels in (model.labels_, model.predict(X), model.predict(X[:5])):
         assert_array_equal(labels, distances.argmin(axis=1)[: len(labels)])
     assert_allclose([model.inertia_, -model.score(X, sample_weight=weights)], distances.min(axis=1) ** 2 @ weights)

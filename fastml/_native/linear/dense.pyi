@@ -6,5 +6,11 @@ class DenseDesign:
     def __init__(self, matrix: np.ndarray, origin: np.ndarray, bias: float, in_float32: bool = False) -> None: ...
     def times(self, coefs: np.ndarray, team: Team) -> np.ndarray: ...
     def sums(
-        self, sides: np.ndarray, roots: np.ndarray | None, pairs: np.ndarray, team: Team, of_squares: bool = False
+        self,
+        sides: np.ndarray,
+        roots: np.ndarray | None,
+        pairs: np.ndarray,
+        team: Team,
+        of_squares: bool = False,
+        lightest: float = 0,
     ) -> tuple[np.ndarray, np.ndarray]: ...
