@@ -38,6 +38,7 @@ def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Non
         for contender, result in results.items():
             terminalreporter.line(
                 f"{contender:<20} {result.seconds:9.4f} s {result.quality:12.6g} {result.megabytes:7.0f} MB"
+                + f" {result.also:10.4g}" * bool(result.also)
             )
         if "fastml" in results:
             race = RACES[name]

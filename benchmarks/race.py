@@ -67,3 +67,30 @@ class Race:
     goal: float  # the fastest rival's time over ours
     timed: Step = fit
     untimed: Step | None = None  # runs once, first
+    also: Quality | None = None  # reported beside the quality
+
+
+LIBRARIES = {"fastml": "fastml", "sklearn": "sklearn", "intelex": "sklearnex"}
+
+
+class Call:
+    """Keeps a function's last result, for its quality to be measured."""
+
+    def __init__(self, run: Any, module: Any) -> None:
+        self.run, self.result = partial(run, module), None
+
+
+def calls(**contenders: tuple[str, Any]) -> dict[str, Any]:
+    return {name: partial(_make_call, module, run) for name, (module, run) in contenders.items()}
+
+
+def _make_call(module: str, run: Any) -> Call:
+    return Call(run, import_module(module))
+
+
+def call(contender: Call, data: Split) -> None:
+    contender.result = contender.run(data)
+
+
+def in_each(submodule: str, run: Any, names: Any = LIBRARIES) -> dict[str, Any]:
+    return calls(**{name: (f"{LIBRARIES[name]}.{submodule}", run) for name in names})

@@ -16,6 +16,7 @@ class Result:
     seconds: float
     quality: float
     megabytes: float
+    also: float
 
 
 def summarise(race: Race, results: dict[str, Result], *, stand_in: bool) -> list[str]:
@@ -27,6 +28,8 @@ def summarise(race: Race, results: dict[str, Result], *, stand_in: bool) -> list
     quality = f"{race.quality.name} {ours.quality:.4g}"
     if reference:
         quality += f" ({reference.quality:.4g})" + " WORSE" * (ours.quality > reference.quality * (1 + race.margin))
+    if race.also:
+        quality += f"; {race.also.name} {ours.also:.4g}" + (f" ({reference.also:.4g})" if reference else "")
     if not rivals:
         return [*row, "none ran", "", f"{race.goal}x", quality, f"{ours.megabytes:.0f}"]
     name = min(rivals, key=lambda rival: rivals[rival].seconds)

@@ -39,8 +39,9 @@ def run_once() -> tuple[float, float]:
     return time.perf_counter() - start, _megabytes("VmHWM") - before
 
 
-def measure_quality() -> float:
-    return float(_current["race"].quality.measure(_current["model"], _current["data"]))
+def measure_quality() -> list[float]:
+    qualities = (_current["race"].quality, _current["race"].also)
+    return [float(quality.measure(_current["model"], _current["data"])) if quality else 0 for quality in qualities]
 
 
 def _reset_peak() -> float:

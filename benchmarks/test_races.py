@@ -25,9 +25,9 @@ def test_race(race: str, contender: str, benchmark: Any, results: dict, pytestco
         runs = [benchmark.pedantic(lambda: process.submit(runner.run_once).result())]
         while len(runs) < MOST_RUNS and sum(seconds for seconds, _ in runs) < SECONDS_EACH:
             runs.append(process.submit(runner.run_once).result())
-        quality = process.submit(runner.measure_quality).result()
+        quality, also = process.submit(runner.measure_quality).result()
 
-    result = Result(min(seconds for seconds, _ in runs), quality, max(memory for _, memory in runs))
+    result = Result(min(seconds for seconds, _ in runs), quality, max(memory for _, memory in runs), also)
     benchmark.group = race
     benchmark.extra_info.update(vars(result))
     results.setdefault(race, {})[contender] = result

@@ -5,7 +5,19 @@ from types import ModuleType
 
 __version__ = "0.1.0"
 
-_SUBMODULES = ("cluster", "ensemble", "impute", "linear_model", "metrics", "neighbors", "preprocessing", "svm", "tree")
+_SUBMODULES = (
+    "cluster",
+    "decomposition",
+    "ensemble",
+    "impute",
+    "linear_model",
+    "manifold",
+    "metrics",
+    "neighbors",
+    "preprocessing",
+    "svm",
+    "tree",
+)
 
 
 def show_config() -> None:

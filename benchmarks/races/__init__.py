@@ -1,3 +1,3 @@
-from benchmarks.races import boosting, clustering, linear, neighbours, trees
+from benchmarks.races import boosting, clustering, linear, maps, neighbours, trees
 
-RACES = {race.name: race for family in (boosting, trees, neighbours, linear, clustering) for race in family.RACES}
+RACES = {race.name: race for family in (boosting, trees, neighbours, linear, clustering, maps) for race in family.RACES}

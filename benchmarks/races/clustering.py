@@ -7,33 +7,9 @@ import numpy as np
 from sklearn.metrics import pairwise_distances_argmin_min
 
 from benchmarks.datasets import GEONAMES, LETTER, Split, blobs, fashion, geonames, scaled, tall
-from benchmarks.race import Quality, Race, function
+from benchmarks.race import Quality, Race, call, calls, in_each
 
-LIBRARIES = {"fastml": "fastml", "sklearn": "sklearn", "intelex": "sklearnex"}
 K, STEPS = 100, 25
-
-
-class Call:
-    """Keeps a function's last result, for its quality to be measured."""
-
-    def __init__(self, run: Any, module: Any) -> None:
-        self.run, self.result = partial(run, module), None
-
-
-def calls(**contenders: tuple[str, Any]) -> dict[str, Any]:
-    return {name: partial(_make_call, module, run) for name, (module, run) in contenders.items()}
-
-
-def _make_call(module: str, run: Any) -> Call:
-    return function(module, partial(Call, run))()()
-
-
-def call(contender: Call, data: Split) -> None:
-    contender.result = contender.run(data)
-
-
-def in_each(submodule: str, run: Any, names: Any = LIBRARIES) -> dict[str, Any]:
-    return calls(**{name: (f"{LIBRARIES[name]}.{submodule}", run) for name in names})
 
 
 def kmeans(**parameters: Any) -> dict[str, Any]:

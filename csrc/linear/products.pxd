@@ -5,12 +5,8 @@ from cython cimport floating
 from fastml._native.common.simd cimport DOUBLE_LANES, Vec, add_to_doubles
 
 
-cdef extern from *:
-    """
-    /* The sums stay in registers only if the block's size is a constant, so inlining is no mere hint here. */
-    #undef CYTHON_INLINE
-    #define CYTHON_INLINE inline __attribute__((always_inline))
-    """
+cdef extern from "inlining.h":
+    pass
 
 cdef enum:
     HEIGHT = DOUBLE_LANES  # rows of `out` that are found together

@@ -91,7 +91,7 @@ cdef class Pass:
         cdef bint of_squares = self.of_squares
         cdef double value, weight = 1, bias = self.bias * self.bias if self.of_squares else self.bias
         for row in range(self.start_of(share), self.start_of(share + 1)):
-            sides = &self.sides[row, 0]
+            sides = &self.sides[0, 0] + row * outputs
             add_multiple(totals + rows.width * outputs, bias, sides, outputs)
             if outputs == 1:
                 add_sparse(&rows, row, sides[0], of_squares, totals)

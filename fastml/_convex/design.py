@@ -18,7 +18,8 @@ _NO_PAIRS, _ONE_PAIR = np.zeros((0, 2), np.intc), np.zeros((1, 2), np.intc)
 
 
 class Design:
-    """Arrays have a row for each output. `centre` picks an origin that keeps offsets from costing precision.
+    """Arrays have a row for each output. `centre` picks an origin that keeps offsets from costing precision,
+    or for dense rows may be that origin.
 
     `merge` allows sparse columns to be merged, which keeps the optimum only under a plain L2 penalty.
     """
@@ -28,7 +29,7 @@ class Design:
         numbers: Numbers,
         bias: float,
         *,
-        centre: bool,
+        centre: bool | np.ndarray,
         n_jobs: int | None = None,
         merge: bool = False,
         in_float32: bool = False,
@@ -41,7 +42,7 @@ class Design:
         self._merged: tuple[np.ndarray, np.ndarray] | None = None
         if self.is_sparse:
             self.values: Any = CompressedRows.of(values)
-            if centre:
+            if centre is not False:
                 self.values, self.origin = self.values.centred_where_full()
             if merge and values.shape[1] > self.n_rows:
                 merged, self._merged = merge_private_columns(self.values)
@@ -50,8 +51,8 @@ class Design:
             self._native, self.cells = SparseDesign(self.values, bias), len(self.values.values) + self.n_rows
         else:
             self.values = values = values.toarray() if sparse.issparse(values) else values
-            if centre:
-                self.origin = middle_row(values)
+            if centre is not False:
+                self.origin = middle_row(values) if centre is True else np.ascontiguousarray(centre, np.float64)
             self._native, self.cells = DenseDesign(values, self.origin, bias, in_float32), values.size
         self.team = team_for(n_jobs, self.cells / 2)
 

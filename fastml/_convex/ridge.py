@@ -61,7 +61,7 @@ def _by_columns(problem: Squares, alpha: float) -> Fit:
         kept = values > _RESOLVED * values[-1]
         nulls, basis = vectors.T[~kept], vectors.T[kept] / lengths
         if alpha or not _are_null(problem, nulls, lengths):
-            return _by_svd(problem, alpha, *_triangle(problem))._replace(gram=gram)
+            return _by_svd(problem, alpha, *triangle_of(problem))._replace(gram=gram)
         condition = values[kept].min(initial=1) / max(values[-1], 1)
 
         def solve(target: np.ndarray) -> np.ndarray:
@@ -111,7 +111,7 @@ def _by_svd(problem: Squares, alpha: float, rows: np.ndarray, targets: np.ndarra
     return Fit((basis @ amounts)[np.argsort(order)].T, int(kept.sum()), rows @ rows.T)
 
 
-def _triangle(problem: Squares) -> tuple[np.ndarray, np.ndarray]:
+def triangle_of(problem: Squares) -> tuple[np.ndarray, np.ndarray]:
     """R and Q.T @ targets of a QR factorisation, taken a block of rows at a time."""
     step = max(4 * problem.width, _QR_CELLS // problem.width)
     joined = np.zeros((0, problem.width + len(problem.targets)))

@@ -12,14 +12,22 @@ class Squares:
     """The sum over rows of w (y - x.coefs - intercept)^2. Coefficients and targets have a row for each output."""
 
     def __init__(
-        self, numbers: Numbers, targets: np.ndarray, weights: np.ndarray | None, fit_intercept: bool, n_jobs: int | None
+        self,
+        numbers: Numbers,
+        targets: np.ndarray,
+        weights: np.ndarray | None,
+        fit_intercept: bool,
+        n_jobs: int | None,
+        in_float32: bool = False,
     ) -> None:
-        self.design = Design(numbers, fit_intercept, centre=fit_intercept, n_jobs=n_jobs)
+        self.design = Design(numbers, fit_intercept, centre=bool(fit_intercept), n_jobs=n_jobs, in_float32=in_float32)
         self.weights, self.n_rows, self.width = weights, self.design.n_rows, self.design.width - 1
         self.total_weight = self.n_rows if weights is None else weights.sum()
         self.roots = None if weights is None else np.sqrt(weights)[None]
         self.target_means = (
-            np.average(targets, axis=0, weights=weights) if fit_intercept else np.zeros(targets.shape[1])
+            np.average(targets, axis=0, weights=weights)
+            if fit_intercept and targets.size
+            else np.zeros(targets.shape[1])
         )
         self.targets = np.subtract(targets.T, self.target_means[:, None], order="C")
 

@@ -66,6 +66,7 @@ def _bridges(graph: Any, values: np.ndarray, metric: Metric, n_jobs: int | None)
         queries = values[later][:, own] if metric.name == "precomputed" else values[later]
         found = Searcher(values[own], metric, k=1, n_jobs=n_jobs).nearest(read_matrix(queries), 1, n_jobs)
         order = np.argsort(found[0][:, 0], kind="stable")
-        nearest = order[np.unique(components[later][order], return_index=True)[1]]
-        bridges.append(np.array([own[found[1][nearest, 0]], later[nearest]]))
+        nearest: np.ndarray = order[np.unique(components[later][order], return_index=True)[1]]
+        ends: list[np.ndarray] = [own.take(found[1][nearest, 0]), later.take(nearest)]
+        bridges.append(np.array(ends))
     return bridges

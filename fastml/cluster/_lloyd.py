@@ -26,9 +26,8 @@ def run_lloyd(
     while iteration < most_iterations:
         was_refilled, iteration = _refill_empty(members, centres), iteration + 1
         weights = members.sums[:, -1:]
-        means = np.where(
-            weights > 0, members.sums[:, :-1] / np.where(weights > 0, weights, 1) + members.origin, centres
-        )
+        offsets = np.divide(members.sums[:, :-1], weights, np.zeros(centres.shape), where=weights > 0)
+        means: np.ndarray = np.where(weights > 0, offsets + members.origin, centres)
         squared_shifts, centres = np.einsum("kj,kj->k", gaps := means - centres, gaps), means
         has_moved = members.assign(centres, np.sqrt(squared_shifts))
         advance()

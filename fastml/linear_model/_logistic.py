@@ -105,7 +105,9 @@ class LogisticRegression(_LinearClassifier):
 
     def _pose(self, numbers: Numbers, labels: np.ndarray, weights: np.ndarray) -> Objective:
         has_l1, is_binary = self.l1_ratio > 0 and math.isfinite(self.C), len(self.classes_) == 2
-        design = Design(numbers, self.fit_intercept, centre=self.fit_intercept, n_jobs=self.n_jobs, merge=not has_l1)
+        design = Design(
+            numbers, self.fit_intercept, centre=bool(self.fit_intercept), n_jobs=self.n_jobs, merge=not has_l1
+        )
         loss = Logistic(2.0 * labels - 1, weights) if is_binary else Softmax(labels.astype(float), weights)
         strengths = np.full((1 if is_binary else len(self.classes_), design.width), 1 / self.C)
         strengths[:, -1] = 0

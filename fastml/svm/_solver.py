@@ -101,7 +101,8 @@ class Dual:
             reduced = square[:-1, :-1] - square[-1, :-1] - square[:-1, -1:] + square[-1, -1]
             others = Factor(reduced, 1e-13).solve(rates[:-1] - rates[-1])
             step: np.ndarray = np.append(others, -others.sum())
-            stops = np.where(step * coefs < 0, 0, np.where(step > 0, self.highs[rows[free]], self.lows[rows[free]]))
+            stops: np.ndarray = np.where(step > 0, self.highs[rows[free]], self.lows[rows[free]])
+            stops[step * coefs < 0] = 0
             room = np.divide(stops - coefs, step, np.full(len(free), np.inf), where=step != 0)
             gain, bend = float(rates @ step), float(step @ square @ step)
             length = min(float(room.min()), gain / bend if bend > 0 else 1)

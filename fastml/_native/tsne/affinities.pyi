@@ -1,0 +1,3 @@
+import numpy as np
+
+def turn_into_affinities(distances: np.ndarray, perplexity: float) -> None: ...

@@ -1,0 +1,6 @@
+from typing import Any
+
+import numpy as np
+
+def spatial_order(positions: np.ndarray) -> np.ndarray: ...
+def fit_cells(positions: np.ndarray, angle: float) -> Any: ...

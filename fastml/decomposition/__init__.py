@@ -1,0 +1,5 @@
+"""Principal components."""
+
+from fastml.decomposition._pca import PCA
+
+__all__ = ["PCA"]

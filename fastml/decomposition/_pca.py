@@ -1,0 +1,192 @@
+"""Principal component analysis."""
+
+import math
+from dataclasses import field
+from numbers import Integral
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import Tags
+
+from fastml._base.estimator import Estimator, fits, with_parameters
+from fastml._base.names import record_columns
+from fastml._base.numbers import Numbers, read_matrix, read_matrix_for
+from fastml._base.parameters import Advice, Count, Jobs, NonNegative, PositiveCount, ProperShare, RandomState, draw_seed
+from fastml._base.sampling import spread_rows
+from fastml._convex.design import Design
+from fastml._convex.squares import Squares
+from fastml._space.matrices import Pairing
+from fastml._space.metric import Metric
+from fastml.decomposition._spectrum import Spectrum, by_lanczos, by_power_steps, from_columns, from_rows
+
+_MOST_IN_GRAM, _MOST_IN_SPARSE_GRAM, _FEWEST_IN_FLOAT32 = 2000, 500, 128
+_NEGLIGIBLE = 1e-26  # of the largest variance: a component that is only rounding
+_Components = Annotated[PositiveCount | ProperShare | None, Advice("Instead of 'mle', cross-validate `score`.")]
+
+
+@with_parameters
+class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """Finds the orthogonal directions along which the centred rows vary most. Sparse rows are not made dense.
+
+    Each component's entry of largest magnitude is positive.
+
+    Parameters
+    ----------
+    n_components
+        How many to keep; or the share of the variance that they must explain; or None for all.
+    whiten
+        Scale each transformed column to a variance of one. A component with no variance gives zeros.
+    svd_solver
+        The method is chosen from the data, and is exact except for a few components of a dense matrix that is over
+        2,000 both ways. "full", "covariance_eigh" and "arpack" keep it exact then too.
+    n_oversamples, iterated_power, random_state
+        For that randomised case: spare directions, and steps. "auto" steps until the variance settles.
+    tol
+        For a few components of a large sparse matrix: their precision, where 0 is nearly full.
+    copy, power_iteration_normalizer
+        Change nothing: X is never modified, and every step is orthogonalised.
+    n_jobs
+        Threads; None uses every core.
+    """
+
+    n_components: _Components = field(default=None, kw_only=False)
+    copy: bool = True
+    whiten: bool = False
+    svd_solver: Literal["auto", "full", "covariance_eigh", "arpack", "randomized"] = "auto"
+    tol: NonNegative = 0.0
+    iterated_power: Count | Literal["auto"] = "auto"
+    n_oversamples: PositiveCount = 10
+    power_iteration_normalizer: Literal["auto", "QR", "LU", "none"] = "auto"
+    random_state: RandomState = None
+    n_jobs: Jobs = None
+
+    @fits
+    def fit(self, X: Any, y: Any = None) -> Self:
+        numbers = read_matrix(X, any_order=True)
+        self.n_samples_, width = numbers.values.shape
+        if self.n_samples_ < 2:
+            raise ValueError("X has 1 sample, and a variance needs at least 2.")
+        rank = min(self.n_samples_, width)
+        if isinstance(self.n_components, Integral) and self.n_components > rank:
+            raise ValueError(
+                f"n_components={self.n_components} must be at most min(n_samples, n_features={width}) = {rank}."
+            )
+        record_columns(self, width, numbers.names)
+        problem, (squares, vectors, total) = self._decompose(numbers, rank)
+        self.mean_ = problem.design.origin + problem.means
+        self.components_ = vectors * np.sign(vectors[range(len(vectors)), abs(vectors).argmax(axis=1)])[:, None]
+        self.n_components_ = self._n_features_out = len(squares)
+        self.singular_values_, self.explained_variance_ = np.sqrt(squares), squares / (self.n_samples_ - 1)
+        self.explained_variance_ratio_ = squares / (total or 1)
+        left = max(total - squares.sum(), 0) / (self.n_samples_ - 1)
+        self.noise_variance_ = left / (rank - len(squares)) if len(squares) < rank else 0.0
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        numbers = read_matrix_for(self, X, any_order=True)
+        scores = self._project(numbers)
+        if self.whiten:
+            scores *= np.divide(1, deviations := self._deviations(), 0 * deviations, where=deviations > 0)
+        return scores.astype(numbers.values.dtype, copy=False)
+
+    def inverse_transform(self, X: Any) -> np.ndarray:
+        if not hasattr(self, "components_"):
+            self._raise_not_fitted()
+        numbers = read_matrix(X if np.ndim(X) != 1 else np.asarray(X)[None])
+        if numbers.values.shape[1] != self.n_components_:
+            raise ValueError(f"X has {numbers.values.shape[1]} columns, and there are {self.n_components_} components.")
+        numbers.check_finite(self.n_jobs)
+        directions = self.components_ * self._deviations()[:, None] if self.whiten else self.components_
+        rows = numbers.values @ directions.astype(numbers.values.dtype)
+        rows += self.mean_
+        return rows if np.ndim(X) != 1 else rows[0]
+
+    def get_covariance(self) -> np.ndarray:
+        """That of probabilistic PCA: the components' variances, and `noise_variance_` in every other direction."""
+        return self._with_spectrum(*self._model_variances(must_be_positive=False))
+
+    def get_precision(self) -> np.ndarray:
+        """The inverse of `get_covariance`."""
+        variances, noise = self._model_variances(must_be_positive=True)
+        return self._with_spectrum(1 / variances, noise and 1 / noise)
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """Each row's log-likelihood under probabilistic PCA."""
+        numbers = read_matrix_for(self, X, any_order=True)
+        squares, (variances, noise) = self._project(numbers) ** 2, self._model_variances(must_be_positive=True)
+        surprise = squares @ (1 / variances) + np.log(variances).sum() + self.n_features_in_ * math.log(2 * math.pi)
+        if others := self.n_features_in_ - self.n_components_:
+            lengths = Pairing(numbers.values, self.mean_[None], 1, self.n_jobs).distances(Metric("sqeuclidean"))[:, 0]
+            surprise += np.maximum(lengths - squares.sum(axis=1), 0) / noise + others * math.log(noise)
+        return -surprise / 2
+
+    def score(self, X: Any, y: Any = None) -> float:
+        """The mean of `score_samples`."""
+        return float(self.score_samples(X).mean())
+
+    def _decompose(self, numbers: Numbers, rank: int) -> tuple[Squares, Spectrum]:
+        def pose(in_float32: bool) -> Squares:
+            return Squares(numbers, np.zeros((self.n_samples_, 0)), None, True, self.n_jobs, in_float32)
+
+        most = int(self.n_components) if isinstance(self.n_components, Integral) else rank
+        problem = pose(False)
+        if 8 * most < rank > (_MOST_IN_SPARSE_GRAM if problem.design.is_sparse else _MOST_IN_GRAM):
+            random = np.random.default_rng(draw_seed(self.random_state))
+            if problem.design.is_sparse or self.svd_solver == "arpack":
+                return problem, by_lanczos(problem, most, self.tol, random)
+            if self.svd_solver in ("auto", "randomized"):
+                steps = None if isinstance(self.iterated_power, str) else self.iterated_power
+                return problem, by_power_steps(problem, most, self.n_oversamples, steps, random)
+        if problem.width > self.n_samples_:
+            return problem, from_rows(problem, most, self._count)
+        is_worth_trying = _suits_float32(numbers) and 2 * most < rank
+        if is_worth_trying and (spectrum := from_columns(quick := pose(True), most, self._count, np.float32)):
+            return quick, spectrum
+        spectrum = from_columns(problem, most, self._count, np.float64)
+        assert spectrum is not None
+        return problem, spectrum
+
+    def _count(self, squares: np.ndarray, total: float) -> int:
+        if self.n_components is None or isinstance(self.n_components, Integral):
+            return int(self.n_components or len(squares))
+        return min(len(squares), 1 + int(np.searchsorted(np.cumsum(squares), self.n_components * total, "right")))
+
+    def _project(self, numbers: Numbers) -> np.ndarray:
+        design = Design(numbers, 1, centre=self.mean_, n_jobs=self.n_jobs, in_float32=_suits_float32(numbers))
+        offsets = np.einsum("kj,j->k", self.components_, design.origin - self.mean_)
+        scores = design.times(np.column_stack([self.components_, offsets]))
+        if not np.isfinite(scores[0]).all():
+            numbers.refuse_non_finite()
+        return scores.T
+
+    def _deviations(self) -> np.ndarray:
+        return np.sqrt(
+            self.explained_variance_ * (self.explained_variance_ > _NEGLIGIBLE * self.explained_variance_[0])
+        )
+
+    def _model_variances(self, *, must_be_positive: bool) -> tuple[np.ndarray, float]:
+        if not hasattr(self, "components_"):
+            self._raise_not_fitted()
+        variances = np.maximum(self.explained_variance_, self.noise_variance_)
+        least = self.noise_variance_ if self.n_components_ < self.n_features_in_ else variances[-1]
+        if must_be_positive and not least > _NEGLIGIBLE * variances[0]:
+            raise ValueError("There is no likelihood, as some direction has no variance. Keep fewer components.")
+        return variances, self.noise_variance_
+
+    def _with_spectrum(self, values: np.ndarray, elsewhere: float) -> np.ndarray:
+        return (self.components_.T * (values - elsewhere)) @ self.components_ + elsewhere * np.eye(self.n_features_in_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _suits_float32(numbers: Numbers) -> bool:
+    """Only wide rows take long enough to multiply for it to matter, and their squares must be within its range."""
+    values = numbers.values
+    if not isinstance(values, np.ndarray) or values.dtype != np.float32 or values.shape[1] < _FEWEST_IN_FLOAT32:
+        return False
+    return 1e-9 < abs(values[spread_rows(len(values), 16)]).max() < 1e9

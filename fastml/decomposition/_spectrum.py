@@ -1,0 +1,113 @@
+"""The leading singular values and right vectors of a centred matrix, by whichever method suits its shape."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+from scipy.sparse.linalg import LinearOperator, eigsh
+
+from fastml._base.memory import check_room
+from fastml._base.threads import serial_blas
+from fastml._convex.ridge import triangle_of
+from fastml._convex.squares import Squares
+
+# The least eigenvalue that a Gram matrix resolves, as a share of its largest.
+RESOLVED = {np.float64: 1e-9, np.float32: 1e-4}
+_FEW_DIRECTIONS, _MOST_SERIAL, _MOST_POWER_STEPS = 16, 1200, 30
+
+
+class Spectrum(NamedTuple):
+    squares: np.ndarray  # of the singular values, largest first
+    vectors: np.ndarray  # as rows
+    total: float  # of all the squares
+
+
+# How many components are wanted, given their squares and the total.
+Counter = Callable[[np.ndarray, float], int]
+
+
+def from_columns(problem: Squares, most: int, count: Counter, precision: type) -> Spectrum | None:
+    """By the covariance matrix. None if float32 cannot resolve what is wanted."""
+    gram, width = problem.normal_equations[0], problem.width
+    with serial_blas if width <= _MOST_SERIAL else nullcontext():
+        total, scale = gram.trace(), gram.diagonal().max() or 1
+        squares, vectors = _leading(gram / scale, most, precision)
+        squares, wanted = squares * scale, count(squares * scale, total)
+        is_resolved = squares >= RESOLVED[precision] * squares[0]
+        if is_resolved[wanted - 1]:
+            return Spectrum(squares[:wanted], vectors[:wanted], total)
+        if precision is np.float32:
+            return None
+        if width - is_resolved.sum() > _FEW_DIRECTIONS:
+            return _by_svd(triangle_of(problem)[0], count)
+        # The few directions that are left get a singular value decomposition of their own.
+        squares, vectors = _leading(gram, width, precision)
+        small = slice(is_resolved.sum(), None)
+        _, values, rotation = linalg.svd(np.linalg.qr(problem.fitted(vectors[small]).T, "r"))
+        squares[small], vectors[small] = np.pad(values**2, (0, len(rotation) - len(values))), rotation @ vectors[small]
+        return Spectrum(squares[:wanted], vectors[:wanted], total)
+
+
+def from_rows(problem: Squares, most: int, count: Counter) -> Spectrum:
+    """For wide data, by the Gram matrix of the rows."""
+    check_room(16 * problem.n_rows * problem.width, "The centred rows", "Ask for fewer components.")
+    rows = problem.dense_rows(slice(None))[0]
+    if not np.isfinite(gram := rows @ rows.T).all():
+        problem.design.numbers.refuse_non_finite()
+    squares, left = _leading(gram, most, np.float64)
+    wanted = count(squares, gram.trace())
+    if not squares[wanted - 1] > 1e3 * RESOLVED[np.float64] * squares[0]:  # the vectors must come out orthogonal too
+        return _by_svd(rows, count)
+    return Spectrum(squares[:wanted], left[:wanted] @ rows / np.sqrt(squares[:wanted, None]), gram.trace())
+
+
+def by_lanczos(problem: Squares, wanted: int, tolerance: float, random: np.random.Generator) -> Spectrum:
+    """For large sparse data, on its shorter side."""
+    is_wide, total = problem.n_rows < problem.width, problem.squared_norms.sum()
+    if not total:
+        return Spectrum(np.zeros(wanted), np.eye(wanted, problem.width), 0)
+    first, second = (problem.correlate, problem.fitted) if is_wide else (problem.fitted, problem.correlate)
+    size = min(problem.n_rows, problem.width)
+    operator = LinearOperator((size, size), lambda vector: second(first(vector.reshape(1, -1)))[0], dtype=float)
+    with serial_blas:
+        vectors = eigsh(operator, wanted, tol=max(tolerance, 1e-12), v0=random.standard_normal(size))[1].T
+    return _within(problem, problem.correlate(np.ascontiguousarray(vectors)) if is_wide else vectors, wanted, total)
+
+
+def by_power_steps(
+    problem: Squares, wanted: int, spare: int, steps: int | None, random: np.random.Generator
+) -> Spectrum:
+    """A randomised decomposition (Halko, Martinsson and Tropp, 2011). By default, until the variance settles."""
+    total, found = problem.squared_norms.sum(), 0
+    basis = random.standard_normal((min(wanted + spare, problem.width, problem.n_rows), problem.width))
+    with serial_blas:
+        for _ in range(1 + (_MOST_POWER_STEPS if steps is None else steps)):
+            basis, triangle = linalg.qr(problem.correlate(problem.fitted(basis)).T, mode="economic")
+            basis, found, before = basis.T, linalg.svdvals(triangle)[:wanted].sum(), found
+            if steps is None and abs(found - before) <= 1e-5 * total:
+                break
+        return _within(problem, basis, wanted, total)
+
+
+def _within(problem: Squares, directions: np.ndarray, wanted: int, total: float) -> Spectrum:
+    """The best components that these directions span."""
+    basis = linalg.qr(directions.T, mode="economic")[0].T
+    _, values, rotation = linalg.svd(np.linalg.qr(problem.fitted(basis).T, "r"))
+    return Spectrum(values[:wanted] ** 2, rotation[:wanted] @ basis, total)
+
+
+def _by_svd(rows: np.ndarray, count: Counter) -> Spectrum:
+    _, values, vectors = linalg.svd(rows, full_matrices=False, check_finite=False)
+    wanted = count(values**2, total := (values**2).sum())
+    return Spectrum(values[:wanted] ** 2, vectors[:wanted], total)
+
+
+def _leading(gram: np.ndarray, most: int, precision: type) -> tuple[np.ndarray, np.ndarray]:
+    size = len(gram)
+    method = {"subset_by_index": (size - most, size - 1)} if 6 * most < size else {"driver": "evd"}
+    values, vectors = linalg.eigh(gram.astype(precision), check_finite=False, overwrite_a=True, **method)
+    return np.maximum(values[::-1][:most], 0).astype(np.float64), np.array(
+        vectors.T[::-1][:most], np.float64, order="C"
+    )

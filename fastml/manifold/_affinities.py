@@ -1,0 +1,33 @@
+"""How strongly each point is drawn to its neighbours."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastml._base.numbers import Numbers
+from fastml._base.threads import team_for
+from fastml._native.tsne.affinities import turn_into_affinities
+from fastml._space.matrices import even_blocks
+from fastml._space.search import Searcher
+
+
+def conditional_affinities(
+    searcher: Searcher, queries: Numbers | None, k: int, perplexity: float, n_jobs: int | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each query: its k neighbours, affinities to them that sum to one, and whether it is on the first."""
+    values, neighbours = searcher.nearest(queries, k, n_jobs)
+    is_on_first, team = values[:, 0] == 0, team_for(n_jobs, 4 * values.size)
+    team.map(lambda rows: turn_into_affinities(values[rows], perplexity), even_blocks(len(values), 240, team))
+    return neighbours.astype(np.int32), values.astype(np.float32), is_on_first
+
+
+def joint_affinities(searcher: Searcher, k: int, perplexity: float, n_jobs: int | None) -> Any:
+    """P: symmetric, with a sum of one."""
+    neighbours, values, _ = conditional_affinities(searcher, None, k, perplexity, n_jobs)
+    values /= 2 * len(values)
+    matrix = sparse.csr_array(
+        (values.ravel(), neighbours.ravel(), np.arange(0, values.size + 1, k)), (len(values),) * 2
+    )
+    transposed = matrix.T.tocsr()  # transposing sorts the rows, and sorted rows add quickly
+    return transposed + transposed.T.tocsr()
