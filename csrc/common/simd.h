@@ -152,12 +152,14 @@ template <class T> struct Vec {
 
     // Every lane moved up by one, with the last lane of `before` in front.
     Vec after(Vec before) const { return before.template from<lanes() - 1>(*this, EVERY_LANE); }
+    Vec evens(Vec next) const { return from<0, 2>(next, EVERY_LANE); }
+    Vec odds(Vec next) const { return from<1, 2>(next, EVERY_LANE); }
     // These lanes from `start` on, followed by those of `next`.
-    template <size_t start, size_t... lane> Vec from(Vec next, std::index_sequence<lane...>) const {
+    template <size_t start, size_t step = 1, size_t... lane> Vec from(Vec next, std::index_sequence<lane...>) const {
 #if defined(__clang__)
-        return {__builtin_shufflevector(raw, next.raw, (start + lane)...)};
+        return {__builtin_shufflevector(raw, next.raw, (start + step * lane)...)};
 #else
-        return {__builtin_shuffle(raw, next.raw, decltype(raw < raw){(start + lane)...})};
+        return {__builtin_shuffle(raw, next.raw, decltype(raw < raw){(start + step * lane)...})};
 #endif
     }
 

@@ -62,6 +62,8 @@ cdef extern from "simd.h" nogil:
         Vec[T] unfused()
         Vec[T] sqrt()
         Vec[T] after(Vec[T])
+        Vec[T] evens(Vec[T])
+        Vec[T] odds(Vec[T])
         T first()
         T sum()
         T largest()

@@ -10,7 +10,7 @@ from libc.string cimport memset
 from libcpp.vector cimport vector
 
 from fastml._native.common.arrays cimport allocate
-from fastml._native.common.rows cimport Rows, copy_row, prefetch_row, rows_of
+from fastml._native.common.rows cimport Rows, copy_row, prefetch_row, rows_of, transpose_rows
 from fastml._native.common.simd cimport VECTOR_BYTES, Vec, Words, dot, trailing_zeros
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.distances.best cimport POOLED, Best, Neighbour, offer, offer_block
@@ -276,8 +276,7 @@ cdef class Sifting:
             for j in range(count):
                 rows[j] = query.survivors[query.n_survivors + j].row
                 prefetch_row(&self.sieve.points, rows[j])
-            for j in range(count):
-                copy_row(&self.sieve.points, rows[j], self.block + j, BLOCK)
+            transpose_rows(&self.sieve.points, rows, count, self.block, BLOCK)
             offer_block(query.best, &self.sieve.metric, self.point, Block(self.block, BLOCK), rows, count)
         self.raise_floor_to_bound(i)
         return 0

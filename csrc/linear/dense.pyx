@@ -13,7 +13,7 @@ from fastml._native.common.arrays cimport allocate
 from fastml._native.common.random cimport random_fraction
 from fastml._native.common.simd cimport VECTOR_BYTES, Vec, dot, larger, prefetch
 from fastml._native.common.team cimport Task, Team, blocks
-from fastml._native.linear.products cimport HEIGHT, Layout, add_strip
+from fastml._native.linear.products cimport HEIGHT, SPAN, Layout, add_strip
 
 import numpy as np
 
@@ -24,7 +24,7 @@ ctypedef fused Source:
 cdef enum:
     MOST_SHARES = 32
     MOST_BLOCK_ROWS = 128
-    SHARED_BYTES = 1 << 24
+    SHARED_BYTES = 1 << 22
 
 
 @cython.final
@@ -75,7 +75,10 @@ cdef class DenseDesign:
         """
         cdef Py_ssize_t outputs = sides.shape[0], height = blocks(self.width, HEIGHT) * HEIGHT
         cdef Py_ssize_t size = (pairs.shape[0] * height + outputs + HEIGHT) * self.pitch * 8
-        cdef Pass work = Pass(self, outputs, max(2, min(<Py_ssize_t>MOST_SHARES, SHARED_BYTES // size)), team)
+        cdef Py_ssize_t shares = MOST_SHARES
+        while shares * size > SHARED_BYTES * (1 if shares > 4 else 64) and shares > 2:  # halving keeps the threads even
+            shares //= 2
+        cdef Pass work = Pass(self, outputs, shares, team)
         work.sides, work.roots, work.pairs, work.of_squares = sides, roots, pairs, of_squares
         work.lightest = lightest
         work.totals = totals = np.zeros((work.n_shares, work.padded if outputs > 2 else outputs, self.pitch))
@@ -173,13 +176,17 @@ cdef void multiply(
     Pass work, const floating* block, Py_ssize_t first, Py_ssize_t count, double* products
 ) noexcept nogil:
     cdef Py_ssize_t i, k, pitch = work.design.pitch, padded = work.padded
+    cdef Upcoming upcoming = upcoming_block(work.design, first + count, blocks(count, HEIGHT))
     if floating is double:
         if work.outputs == 1:
             for i in range(count):
+                if i % HEIGHT == 0:
+                    fetch_part(&upcoming)
                 work.products[0, first + i] = dot(block + i * pitch, <double*>work.coefs, work.design.width)
             return
     memset(products, 0, work.design.block_rows * padded * 8)
     for i in range(blocks(count, HEIGHT)):
+        fetch_part(&upcoming)
         add_strip(
             block + i * HEIGHT * pitch, <const floating*>work.coefs, products + i * HEIGHT * padded,
             Layout(work.design.width, pitch, 1, padded, padded), HEIGHT, padded // Vec[floating].lanes(),
@@ -231,15 +238,37 @@ cdef Py_ssize_t weigh(
 cdef void add_gram(
     DenseDesign design, const floating* block, Py_ssize_t count, double* gram, Py_ssize_t next_row
 ) noexcept nogil:
-    """Unless `next_row` is -1, the block that starts there is fetched meanwhile, a part with each strip."""
-    cdef Py_ssize_t i, line, pitch = design.pitch, n_strips = blocks(design.width, HEIGHT)
+    """A few vectors' worth of columns stay in the first-level cache while the strips below them pass."""
+    cdef Py_ssize_t strip, first = 0, pitch = design.pitch, lanes = design.lanes, n_strips = blocks(design.width, HEIGHT)
+    cdef Upcoming upcoming = upcoming_block(design, next_row, n_strips * (n_strips * HEIGHT // (2 * SPAN * lanes) + 1))
+    while first < design.width and count:
+        for strip in range(first // HEIGHT, n_strips):
+            fetch_part(&upcoming)
+            add_strip(
+                block + strip * HEIGHT, block + first, gram + strip * HEIGHT * pitch + first,
+                Layout(count, 1, pitch, pitch, pitch), HEIGHT,
+                min(<Py_ssize_t>SPAN, blocks((strip + 1) * HEIGHT - first, lanes)),
+            )
+        first += SPAN * lanes
+
+
+# The next block of C-ordered rows, to be fetched a part at a time during the arithmetic on this one.
+cdef struct Upcoming:
+    const char* address
+    Py_ssize_t lines
+
+
+cdef inline Upcoming upcoming_block(DenseDesign design, Py_ssize_t row, Py_ssize_t parts) noexcept nogil:
+    """With a row of -1, nothing."""
     cdef Py_ssize_t row_bytes = cnp.PyArray_STRIDE(design.matrix, 0)
-    cdef Py_ssize_t lines = blocks(design.block_rows * row_bytes, 64 * n_strips) if next_row >= 0 else 0
-    cdef const char* upcoming = <const char*>cnp.PyArray_DATA(design.matrix) + next_row * row_bytes
-    for i in range(n_strips if count else 0):
-        for line in range(i * lines, (i + 1) * lines):
-            prefetch(upcoming + 64 * line)
-        add_strip(
-            block + i * HEIGHT, block, gram + i * HEIGHT * pitch, Layout(count, 1, pitch, pitch, pitch), HEIGHT,
-            blocks((i + 1) * HEIGHT, design.lanes),
-        )
+    return Upcoming(
+        <const char*>cnp.PyArray_DATA(design.matrix) + row * row_bytes,
+        blocks(design.block_rows * row_bytes, 64 * parts) if row >= 0 else 0,
+    )
+
+
+cdef inline void fetch_part(Upcoming* upcoming) noexcept nogil:
+    cdef Py_ssize_t line
+    for line in range(upcoming.lines):
+        prefetch(upcoming.address + 64 * line)
+    upcoming.address += 64 * upcoming.lines

@@ -42,7 +42,8 @@ cdef class Descent:
 
     cdef inline double improve(self, Py_ssize_t j) noexcept nogil:
         cdef double curvature = self.curvatures[j], old = self.point[j], new = 0
-        if not curvature > 0:
+        if not curvature > 0:  # no row bears on it, so only the penalty does
+            self.point[j] = 0 if self.l1[j] else old
             return 0
         cdef double pull = curvature * old - self.slopes[j] - self.change_of_slope(j)
         if fabs(pull) > self.l1[j]:

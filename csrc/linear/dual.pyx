@@ -8,7 +8,7 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, uint64_t
 
 from fastml._native.common.random cimport random_below
-from fastml._native.common.rows cimport SparseRows, add_sparse, sparse_dot, sparse_rows_of
+from fastml._native.common.rows cimport SparseRows, add_sparse, prefetch, sparse_dot, sparse_rows_of
 from fastml._native.common.team cimport Team
 
 import numpy as np
@@ -22,7 +22,7 @@ def descend(
     cdef SparseRows rows = sparse_rows_of(matrix)
     cdef int32_t[::1] order = np.arange(rows.count, dtype=np.int32)
     cdef double[::1] curvatures = np.empty(rows.count)
-    cdef Py_ssize_t i, row, entry, active = rows.count, epochs = 0
+    cdef Py_ssize_t i, row, entry, line, active = rows.count, epochs = 0
     cdef double slope, step, total, worst = INFINITY, hopeless
     with nogil:
         for row in range(rows.count):
@@ -35,7 +35,10 @@ def descend(
             shuffle(&order[0], active, epochs)
             i, hopeless, worst, epochs = 0, 0.5 * worst, 0, epochs + 1
             while i < active:
-                row = order[i]
+                row, entry = order[i], rows.starts[order[min(i + 3, active - 1)]]
+                for line in range(4):
+                    prefetch(rows.values + entry + 8 * line)
+                    prefetch(rows.columns + entry + 8 * line)
                 slope = signs[row] * (sparse_dot(&rows, row, &w[0]) + bias * w[rows.width]) - 1
                 slope += softness[row] * duals[row]
                 step = min(max(duals[row] - slope / curvatures[row], 0.0), caps[row]) - duals[row]

@@ -1,8 +1,10 @@
+# distutils: extra_compile_args = --param=max-completely-peeled-insns=1000
 # The matrix product for blocks that are in the cache: out[i, j] += sum over t of a[i, t] b[t, j].
+# The line above lets GCC unroll a whole block, without which its sums leave the registers.
 
 from cython cimport floating
 
-from fastml._native.common.simd cimport DOUBLE_LANES, Vec, add_to_doubles
+from fastml._native.common.simd cimport DOUBLE_LANES, Vec, add_to_doubles, prefetch
 
 
 cdef extern from "inlining.h":
@@ -39,8 +41,12 @@ cdef inline void add_block(
     cdef Vec[floating] sums[HEIGHT * SPAN]
     cdef Vec[floating] row[SPAN]
     cdef Py_ssize_t i, t, v, lanes = Vec[floating].lanes()
-    for i in range(HEIGHT * SPAN):
-        sums[i] = Vec[floating].all(0)
+    for i in range(height):
+        for v in range(span):
+            sums[i * SPAN + v] = Vec[floating].all(0)
+    for i in range(height):
+        for v in range(span * lanes // DOUBLE_LANES):
+            prefetch(out + i * layout.out_row + v * DOUBLE_LANES)
     for t in range(layout.steps):
         for v in range(span):
             row[v] = Vec[floating].load(b + t * layout.b_step + v * lanes)

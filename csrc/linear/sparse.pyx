@@ -9,7 +9,7 @@ from fastml._native.common.team cimport Task, Team, blocks
 import numpy as np
 
 cdef enum:
-    ENTRIES_PER_SHARE = 1 << 16
+    ENTRIES_PER_SHARE = 1 << 17
 
 
 @cython.final
@@ -28,6 +28,22 @@ cdef class SparseDesign:
         with nogil:
             team.run(<Task>Pass.multiply, work, work.n_shares)
         return np.ascontiguousarray(products.T)
+
+    def bend(self, const double[:, ::1] vector, const double[::1] weights):
+        """(weights * (vector @ A.T)) @ A, for one output, in one pass."""
+        cdef SparseRows rows = self.rows
+        result = np.zeros((1, rows.width + 1))
+        cdef double[::1] product = result[0]
+        cdef Py_ssize_t row
+        cdef double side, total = 0, offset = self.bias * vector[0, rows.width]
+        with nogil:
+            for row in range(rows.count):
+                if weights[row]:
+                    side = weights[row] * (offset + sparse_dot(&rows, row, &vector[0, 0]))
+                    add_sparse(&rows, row, side, False, &product[0])
+                    total += side
+        product[rows.width] = self.bias * total
+        return result
 
     def sums(
         self, sides, const double[:, ::1] roots, const int[:, ::1] pairs, Team team, bint of_squares=False,

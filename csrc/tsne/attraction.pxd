@@ -1,9 +1,10 @@
 # The pull of a point's neighbours in the affinity graph.
 
 from libc.stdint cimport int32_t
+from libc.string cimport memcpy
 
 from fastml._native.common.exp cimport log
-from fastml._native.common.simd cimport DOUBLE_LANES, VECTOR_BYTES, Doubles, Floats, Vec, doubles
+from fastml._native.common.simd cimport DOUBLE_LANES, VECTOR_BYTES, Doubles, Floats, Vec, doubles, prefetch
 from fastml._native.tsne.student cimport MOST_DIMENSIONS, closeness, similarity
 
 cdef enum:
@@ -31,6 +32,7 @@ cdef inline void attract(
     cdef Floats[MOST_DIMENSIONS] gaps, forces
     cdef Floats u, weights, stiffness = Vec[float].all(0)
     cdef Py_ssize_t i, count, first = 0
+    cdef const float* other
     cdef int j
     pull.surprise = 0
     for j in range(dimensions):
@@ -38,11 +40,16 @@ cdef inline void attract(
     while first < edges.count:
         count = min(<Py_ssize_t>GATHERED, edges.count - first)
         for i in range(count):
-            for j in range(dimensions):
-                others[j * GATHERED + i] = positions[<Py_ssize_t>edges.neighbours[first + i] * dimensions + j]
+            other = positions + <Py_ssize_t>edges.neighbours[first + i] * dimensions
+            if dimensions == 2:  # one move instead of two
+                memcpy(others + 2 * i, other, 8)
+            for j in range(0 if dimensions == 2 else dimensions):
+                others[j * GATHERED + i] = other[j]
         for i in range(count // FLOAT_LANES):
+            prefetch(edges.neighbours + first + i * FLOAT_LANES + GATHERED)
+            prefetch(edges.affinities + first + i * FLOAT_LANES + GATHERED)
             for j in range(dimensions):
-                gaps[j] = Vec[float].all(at[j]) - Vec[float].load(others + j * GATHERED + i * FLOAT_LANES)
+                gaps[j] = Vec[float].all(at[j]) - coordinates(others, i, j, dimensions)
             u = closeness(gaps, dimensions)
             weights = u * Vec[float].load(edges.affinities + first + i * FLOAT_LANES)
             stiffness = stiffness + weights
@@ -54,6 +61,14 @@ cdef inline void attract(
     pull.stiffness = stiffness.sum()
     for j in range(dimensions):
         pull.force[j] = forces[j].sum()
+
+
+cdef inline Floats coordinates(const float* gathered, Py_ssize_t v, int j, int dimensions) noexcept nogil:
+    if dimensions != 2:
+        return Vec[float].load(gathered + j * GATHERED + v * FLOAT_LANES)
+    cdef Floats pairs = Vec[float].load(gathered + 2 * v * FLOAT_LANES)
+    cdef Floats more = Vec[float].load(gathered + (2 * v + 1) * FLOAT_LANES)
+    return pairs.odds(more) if j else pairs.evens(more)
 
 
 cdef inline double weighted_logs(Floats values, const float* weights) noexcept nogil:

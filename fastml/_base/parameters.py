@@ -71,7 +71,8 @@ _SCALAR_NAMES = {
 
 def check_parameters(estimator: Any) -> None:
     for parameter in fields(estimator):
-        check_value(parameter.name, getattr(estimator, parameter.name), parameter.type)
+        if (value := getattr(estimator, parameter.name)) is not parameter.default:
+            check_value(parameter.name, value, parameter.type)
 
 
 def check_value(name: str, value: object, hint: Any) -> None:

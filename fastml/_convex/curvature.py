@@ -3,6 +3,7 @@
 Vectors have the shape of the coefficients: a row for each output. `roots` are those of losses.pyx.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Protocol
 
@@ -14,7 +15,7 @@ from fastml._native.linear.descent import ColumnDescent, Descent, MatrixDescent
 from fastml._native.linear.vectors import combine, inner
 
 _MOST_IN_MATRIX, _MOST_PRECONDITIONED = 640, 1500
-_MOST_ITERATIONS = 400
+_MOST_ITERATIONS, _MOST_ON_SUPPORT = 400, 25
 _LIGHT, _FEWEST_SAMPLED = 1e-4, 4000
 
 
@@ -97,31 +98,43 @@ class RowCurvature:
     is_exact = False
 
     def __init__(self, design: Design, roots: np.ndarray, l2: np.ndarray) -> None:
-        self.design, self.l2 = design, l2
+        self.design, self.roots, self.l2 = design, roots, l2
         # A row's curvature is diag(own) - shared shared^T.
         self.shared = roots if len(roots) > 1 else None
         self.own = roots * roots.sum(axis=0)
 
     def times(self, vector: np.ndarray) -> np.ndarray:
-        moves = self.design.times(vector)
-        bends = self.own * moves
-        if self.shared is not None:
-            bends -= self.shared * np.einsum("ki,ki->i", self.shared, moves)
-        product = self.design.weigh_rows(bends)
+        if self.shared is None:
+            product = self.design.bend(vector, self.own)
+        else:
+            moves = self.design.times(vector)
+            shared_moves = np.einsum("ki,ki->i", self.shared, moves)
+            moves *= self.own
+            product = self.design.weigh_rows(moves - self.shared * shared_moves)
         product += self.l2 * vector
         return product
 
     def solve(self, target: np.ndarray, accuracy: float, free: np.ndarray | None = None) -> np.ndarray:
-        """By preconditioned conjugate gradients."""
+        if free is None:
+            return self._conjugate_gradients(target, accuracy, self._precondition, _MOST_ITERATIONS)
+        if not free[:, :-1].any():
+            return target * self._inverse_diagonal * free
+        # The free columns are few, and their system is often singular: so take them out, and do not try for long.
+        kept = np.append(np.flatnonzero(free[:, :-1].any(axis=0)), self.design.width - 1)
+        part, step = RowCurvature(self.design.of_columns(kept[:-1]), self.roots, self.l2[:, kept]), np.zeros(free.shape)
+        scales = self._inverse_diagonal.take(kept, axis=1) * free.take(kept, axis=1)
+        wanted = target.take(kept, axis=1)
+        step[:, kept] = part._conjugate_gradients(wanted, accuracy, scales.__mul__, _MOST_ON_SUPPORT)
+        return step
 
-        def precondition(residual: np.ndarray) -> np.ndarray:
-            return self._precondition(residual) if free is None else residual * self._inverse_diagonal * free
-
+    def _conjugate_gradients(
+        self, target: np.ndarray, accuracy: float, precondition: Callable, most: int
+    ) -> np.ndarray:
         step, residual = np.zeros(target.shape), target.copy()
         direction = precondition(residual)
         size = inner(residual, direction)
         enough = accuracy**2 * size
-        for _ in range(_MOST_ITERATIONS):
+        for _ in range(most):
             product = self.times(direction)
             if (bend := inner(direction, product)) <= 0:
                 break

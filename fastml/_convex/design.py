@@ -14,6 +14,7 @@ from fastml._native.linear.merging import merge_private_columns
 from fastml._native.linear.sparse import SparseDesign
 
 _DENSE_ENOUGH = 0.3
+_FEWEST_SHARED = 500_000  # entries: with fewer, one fused pass beats two on threads
 _NO_PAIRS, _ONE_PAIR = np.zeros((0, 2), np.intc), np.zeros((1, 2), np.intc)
 
 
@@ -64,6 +65,12 @@ class Design:
         """sides @ A, or sides @ A**2."""
         return self._checked(self._native.sums(sides, None, _NO_PAIRS, self.team, of_squares)[0])
 
+    def bend(self, vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """(weights * (vectors @ A.T)) @ A"""
+        if isinstance(self._native, SparseDesign) and len(vectors) == 1 and self.cells < _FEWEST_SHARED:
+            return self._native.bend(np.ascontiguousarray(vectors), weights[0])
+        return self.weigh_rows(weights * self.times(vectors))
+
     def sums_and_grams(
         self, sides: np.ndarray, roots: np.ndarray | None, pairs: np.ndarray = _ONE_PAIR, lightest: float = 0
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -89,6 +96,10 @@ class Design:
         columns = np.full((self.width, self.n_rows), float(self.bias))
         np.subtract(self.values.T, self.origin[:, None], columns[:-1])
         return columns
+
+    def of_columns(self, chosen: np.ndarray) -> "Design":
+        columns = self.columns.matrix()[chosen] if self.is_sparse else self.columns[chosen]
+        return Design(Numbers(columns.T), self.bias, centre=False, n_jobs=self.team.size)
 
     def in_plain_terms(self, coefs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The same model as coefficients and intercepts for X itself."""

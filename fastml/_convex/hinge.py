@@ -43,7 +43,7 @@ class Hinge:
         return solution._replace(iterations=used + solution.iterations)
 
     def _descend(self, coefs: np.ndarray, duals: np.ndarray, tolerance: float, most_epochs: int) -> Solution:
-        design, epochs, enough = self.design, 0, 2 * tolerance**0.5
+        design, epochs, enough = self.design, 0, 4 * tolerance**0.5
         design.numbers.check_finite()
         softness, caps = (0.5 / self.costs, duals + np.inf) if self.is_squared else (0 * duals, self.costs)
         while True:

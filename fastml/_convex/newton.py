@@ -41,7 +41,9 @@ class Objective:
     def minimise(
         self, coefs: np.ndarray, tolerance: float, most_iterations: int, report: Callable[[], None] = lambda: None
     ) -> Solution:
-        """Ends with a step that promised less than tolerance / 100 of the objective, so the error left is far less."""
+        """Ends with a step that promised less than tolerance / 10 of the objective, or a tenth of that where steps
+        are exact and so cheap. The error left is far less.
+        """
         margins = self.design.times(coefs) if coefs.any() else np.zeros(self.roots.shape)
         if not np.isfinite(margins).all():
             self.design.numbers.refuse_non_finite()
@@ -59,7 +61,7 @@ class Objective:
                 promised = self._l1_penalty(coefs) - self._l1_penalty(coefs + step) - inner(gradient, step)
                 coefs, margins, value, length = self._search_line(coefs, margins, value, step, promised)
                 report()
-                is_done = promised <= enough or not length
+                is_done = promised <= (enough if curvature.is_exact else 10 * enough) or not length
                 if (is_done and not damping) or abs(value) < _ROUNDING * first_value:
                     return Solution(coefs, iteration, length > 0 or promised <= 100 * enough, value)
                 damping = 0 if is_done else _next_damping(damping, length)
@@ -70,7 +72,8 @@ class Objective:
     ) -> np.ndarray:
         if self.l1 is None:
             return curvature.solve(-gradient, accuracy)
-        model = SparseQuadratic(curvature, coefs, gradient, self.l1, np.full(coefs.shape, -np.inf))
+        is_softmax = len(coefs) > 1 and not self.l2.any()
+        model = SparseQuadratic(curvature, coefs, gradient, self.l1, np.full(coefs.shape, -np.inf), is_softmax)
         return model.minimise(1e-3 * enough**0.5, _MOST_SWEEPS, accuracy / 10)[0] - coefs
 
     def _search_line(

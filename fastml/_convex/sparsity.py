@@ -12,7 +12,7 @@ from fastml._convex.curvature import Curvature
 from fastml._native.common.team import Team
 from fastml._native.linear.vectors import inner
 
-_SWEEPS_AT_ONCE, _MOST_PIVOTS = 10, 12
+_MOST_PIVOTS = 12
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class SparseQuadratic:
     slopes: np.ndarray
     l1: np.ndarray
     floors: np.ndarray
+    is_softmax: bool = False  # with no L2 penalty: adding the same to a whole column then changes only |x|
 
     def minimise(self, enough: float, most_sweeps: int, share: float = 0) -> tuple[np.ndarray, int, bool]:
         """(the point, sweeps, whether it converged). It has when no move of a full sweep exceeds `enough`.
@@ -31,15 +32,19 @@ class SparseQuadratic:
         Moves are in units of curvature one. `share` makes that part of the first sweep's largest move enough too.
         """
         point, slopes, sweeps, team = self.start.copy(), self.slopes, 0, Team(1)
+        at_once = 10 if self.curvature.is_exact else 30  # sweeps, which should cost about as much as a Newton step
         while sweeps < most_sweeps:
             descent = self.curvature.descent(point, slopes, self.l1, self.floors)
-            largest, taken = descent.sweep(min(_SWEEPS_AT_ONCE, most_sweeps - sweeps), enough, team)
+            largest, taken = descent.sweep(min(at_once, most_sweeps - sweeps), enough, team)
             enough = enough if sweeps else max(enough, share * largest)
             sweeps += taken
             if largest <= enough and (sweeps > taken or not largest):
                 return point, sweeps, True
+            if self.is_softmax:
+                middles = np.sort(point, axis=0)[[(len(point) - 1) // 2, len(point) // 2]]
+                point -= np.clip(0, middles[0], middles[1])
             slopes = self.slopes + self.curvature.times(point - self.start)
-            if sweeps < most_sweeps and (self.curvature.is_exact or taken == _SWEEPS_AT_ONCE):
+            if sweeps < most_sweeps and (self.curvature.is_exact or taken == at_once):
                 point, slopes = self._settle_support(point, slopes)
         return point, sweeps, False
 

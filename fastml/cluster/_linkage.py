@@ -59,7 +59,7 @@ def linkage(
 def link_points(numbers: Numbers, method: Method, metric: Metric, n_jobs: int | None) -> np.ndarray:
     largest, count = check_points(numbers, method, metric, n_jobs), numbers.values.shape[0]
     team = team_for(n_jobs, 20 * count)
-    if method == "ward":
+    if method == "ward" and count > 4 * numbers.values.shape[1]:  # otherwise a matrix is quicker, and hardly larger
         return _in_order(_ward(metric.coordinates(numbers.values, n_jobs, compressed=False), team), count)
     if method == "single" and metric.is_native and (metric.name != "minkowski" or metric.p <= 2):
         points = metric.coordinates(numbers.values, n_jobs, compressed=False)

@@ -60,7 +60,9 @@ def from_rows(problem: Squares, most: int, count: Counter) -> Spectrum:
     wanted = count(squares, gram.trace())
     if not squares[wanted - 1] > 1e3 * RESOLVED[np.float64] * squares[0]:  # the vectors must come out orthogonal too
         return _by_svd(rows, count)
-    return Spectrum(squares[:wanted], left[:wanted] @ rows / np.sqrt(squares[:wanted, None]), gram.trace())
+    vectors: np.ndarray = left[:wanted] @ rows
+    vectors /= np.sqrt(squares[:wanted, None])
+    return Spectrum(squares[:wanted], vectors, float(gram.trace()))
 
 
 def by_lanczos(problem: Squares, wanted: int, tolerance: float, random: np.random.Generator) -> Spectrum:

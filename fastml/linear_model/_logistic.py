@@ -54,7 +54,7 @@ class LogisticRegression(_LinearClassifier):
     class_weight
         A weight for each label, or "balanced".
     tol, max_iter
-        The fit ends after a step that lowers the objective by less than tol / 100 of it, or after `max_iter` steps.
+        The fit ends after a step that lowers the objective by less than tol / 10 of it, or after `max_iter` steps.
     warm_start
         Start from the last fit.
     solver, dual, random_state

@@ -44,7 +44,7 @@ class SVC(ClassifierMixin, _Machine):
     C
         The cost of errors. `numpy.inf` makes the margin hard, and is an error if the classes are not separable.
     class_weight
-        A factor on C for each label, or "balanced".
+        A factor on C for each label, or "balanced". Probabilities are then calibrated to the reweighted classes.
     probability, random_state
         Calibrate `predict_proba` by five-fold cross-validation, in folds drawn from `random_state`. The likeliest
         class is always the one that `predict` gives.

@@ -95,20 +95,21 @@ class Dual:
         """SMO crawls on an ill-conditioned kernel. Newton steps on the free variables do not, so take some."""
         free: np.ndarray = np.flatnonzero(self._is_free(rows))
         for _ in range(min(len(free) - 1, 1 + int(3e7 / max(len(free), 1) ** 3))):
-            coefs, square = self.coefs[rows[free]], kernel[free][:, free].astype(np.float64)
+            chosen: np.ndarray = rows[free]
+            coefs, square = self.coefs[chosen], kernel[free][:, free].astype(np.float64)
             rates = residuals[free] - self.epsilon * np.sign(coefs)
             # The last variable takes up whatever the others move, which keeps the sum at zero.
             reduced = square[:-1, :-1] - square[-1, :-1] - square[:-1, -1:] + square[-1, -1]
             others = Factor(reduced, 1e-13).solve(rates[:-1] - rates[-1])
             step: np.ndarray = np.append(others, -others.sum())
-            stops: np.ndarray = np.where(step > 0, self.highs[rows[free]], self.lows[rows[free]])
+            stops: np.ndarray = np.where(step > 0, self.highs.take(chosen), self.lows.take(chosen))
             stops[step * coefs < 0] = 0
             room = np.divide(stops - coefs, step, np.full(len(free), np.inf), where=step != 0)
             gain, bend = float(rates @ step), float(step @ square @ step)
             length = min(float(room.min()), gain / bend if bend > 0 else 1)
             if not gain > 0:
                 break
-            self.coefs[rows[free]] = np.where(room <= length, stops, coefs + length * step)
+            self.coefs[chosen] = np.where(room <= length, stops, coefs + length * step)
             residuals = residuals - length * step @ kernel[free]
             free = free[room > length]
             if len(free) in (len(coefs), 0, 1):

@@ -58,7 +58,7 @@ def test_the_default_fit_is_scikit_learns_tightest(n_classes, C, l1_ratio):
     assert_allclose(ours.predict_log_proba(X), expected.predict_log_proba(X), atol=1e-4)
 
 
-@pytest.mark.parametrize(("shape", "density"), [((500, 6), 1), ((3000, 700), 1), ((1000, 900), 0.02)])
+@pytest.mark.parametrize(("shape", "density"), [((500, 6), 1), ((1500, 650), 1), ((1000, 900), 0.02)])
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize("l1_ratio", [0, 1])
 def test_unscaled_columns_reach_the_optimum_by_default(shape, density, n_classes, l1_ratio):

@@ -49,6 +49,12 @@ def test_the_optimality_conditions_hold_on_unscaled_columns(penalty, loss, shape
     assert_allclose(pulls / lengths, expected / lengths, atol=1e-4)
 
 
+def test_l1_drops_a_column_whose_rows_have_all_left_the_margin():
+    X, y = [[3, 0, 1], [2, 0, 0], [0, 0, 0], [3, 3, 0], [0, 0, 0], [1, 0, 0]], [0, 1, 0, 1, 0, 1]
+    expected = theirs.LinearSVC("l1", C=10, tol=1e-8, max_iter=999_999, random_state=0).fit(X, y)
+    assert_allclose(LinearSVC("l1", C=10).fit(X, y).coef_, expected.coef_, atol=1e-5)
+
+
 @pytest.mark.parametrize(("penalty", "loss"), KINDS)
 @pytest.mark.parametrize(("shape", "density"), [((200, 5), 1), ((300, 900), 0.02)])
 def test_stopping_short_warns(penalty, loss, shape, density):
