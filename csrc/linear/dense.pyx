@@ -23,7 +23,7 @@ ctypedef fused Source:
 
 cdef enum:
     MOST_SHARES = 32
-    MOST_BLOCK_ROWS = 128
+    MOST_BLOCK_ROWS = 192
     SHARED_BYTES = 1 << 22
 
 
@@ -32,19 +32,20 @@ cdef class DenseDesign:
     """With `in_float32`, each block is multiplied in float32, and only the totals over blocks are float64."""
 
     cdef cnp.ndarray matrix
-    cdef const double[::1] origin
+    cdef cnp.ndarray origin
     cdef double bias
     cdef bint in_float32
     cdef Py_ssize_t n_rows, width  # of A
     cdef Py_ssize_t lanes, pitch   # in a block, a row is `pitch` cells long
     cdef Py_ssize_t block_rows
 
-    def __init__(self, cnp.ndarray matrix, const double[::1] origin, double bias, bint in_float32=False):
-        self.matrix, self.origin, self.bias, self.in_float32 = matrix, origin, bias, in_float32
+    def __init__(self, cnp.ndarray matrix, origin, double bias, bint in_float32=False):
+        self.matrix, self.bias, self.in_float32 = matrix, bias, in_float32
+        self.origin = np.ascontiguousarray(origin, np.float32 if in_float32 else np.float64)
         self.n_rows, self.width = matrix.shape[0], matrix.shape[1] + 1
         self.lanes = VECTOR_BYTES // (4 if in_float32 else 8)
         self.pitch = (blocks(self.width, self.lanes) | 1) * self.lanes  # an even count would crowd the cache's sets
-        self.block_rows = 64 if self.width <= 128 else MOST_BLOCK_ROWS if self.width <= 2048 else 16
+        self.block_rows = 64 if self.width <= 128 else 16 if self.width > 2048 else 128 + 64 * in_float32
         self.block_rows = min(self.block_rows, blocks(self.n_rows, HEIGHT) * HEIGHT)
 
     def times(self, const double[:, ::1] coefs, Team team):
@@ -154,20 +155,20 @@ cdef inline void load_block(
     DenseDesign design, const Source* cells, Py_ssize_t first, Py_ssize_t count, floating* block
 ) noexcept nogil:
     cdef Py_ssize_t i, j, columns = design.width - 1, pitch = design.pitch
-    cdef const double* origin = &design.origin[0]
+    cdef const floating* origin = <const floating*>cnp.PyArray_DATA(design.origin)
     cdef const Source* run
     if cnp.PyArray_IS_C_CONTIGUOUS(design.matrix):
         for i in range(count):
             run = cells + (first + i) * columns
             for j in range(columns):
-                block[i * pitch + j] = <floating>(run[j] - origin[j])
+                block[i * pitch + j] = <floating>run[j] - origin[j]
     else:
         for j in range(columns):
             run = cells + j * design.n_rows + first
             for i in range(0, count, 8):
                 prefetch(run + count + i)  # too many streams for the hardware to follow
             for i in range(count):
-                block[i * pitch + j] = <floating>(run[i] - origin[j])
+                block[i * pitch + j] = <floating>run[i] - origin[j]
     for i in range(count):
         block[i * pitch + columns] = <floating>design.bias
 
@@ -239,7 +240,8 @@ cdef void add_gram(
     DenseDesign design, const floating* block, Py_ssize_t count, double* gram, Py_ssize_t next_row
 ) noexcept nogil:
     """A few vectors' worth of columns stay in the first-level cache while the strips below them pass."""
-    cdef Py_ssize_t strip, first = 0, pitch = design.pitch, lanes = design.lanes, n_strips = blocks(design.width, HEIGHT)
+    cdef Py_ssize_t strip, first = 0, pitch = design.pitch, lanes = design.lanes
+    cdef Py_ssize_t n_strips = blocks(design.width, HEIGHT)
     cdef Upcoming upcoming = upcoming_block(design, next_row, n_strips * (n_strips * HEIGHT // (2 * SPAN * lanes) + 1))
     while first < design.width and count:
         for strip in range(first // HEIGHT, n_strips):

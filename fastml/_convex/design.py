@@ -20,7 +20,7 @@ _NO_PAIRS, _ONE_PAIR = np.zeros((0, 2), np.intc), np.zeros((1, 2), np.intc)
 
 class Design:
     """Arrays have a row for each output. `centre` picks an origin that keeps offsets from costing precision,
-    or for dense rows may be that origin.
+    or for dense rows may be that origin, which is rounded to their type.
 
     `merge` allows sparse columns to be merged, which keeps the optimum only under a plain L2 penalty.
     """
@@ -53,7 +53,7 @@ class Design:
         else:
             self.values = values = values.toarray() if sparse.issparse(values) else values
             if centre is not False:
-                self.origin = middle_row(values) if centre is True else np.ascontiguousarray(centre, np.float64)
+                self.origin = middle_row(values) if centre is True else np.asarray(centre, values.dtype).astype(float)
             self._native, self.cells = DenseDesign(values, self.origin, bias, in_float32), values.size
         self.team = team_for(n_jobs, self.cells / 2)
 

@@ -15,6 +15,7 @@ from fastml._native.linear.losses import Loss
 from fastml._native.linear.vectors import inner
 
 _ROUNDING = 1e-14
+_SMALL = 1 << 20  # cells
 _SUFFICIENT_DECREASE = 1e-4
 _MOST_SHORTENINGS, _MOST_SWEEPS = 50, 200
 
@@ -42,7 +43,7 @@ class Objective:
         self, coefs: np.ndarray, tolerance: float, most_iterations: int, report: Callable[[], None] = lambda: None
     ) -> Solution:
         """Ends with a step that promised less than tolerance / 10 of the objective, or a tenth of that where steps
-        are exact and so cheap. The error left is far less.
+        are cheap. The error left is far less.
         """
         margins = self.design.times(coefs) if coefs.any() else np.zeros(self.roots.shape)
         if not np.isfinite(margins).all():
@@ -61,7 +62,7 @@ class Objective:
                 promised = self._l1_penalty(coefs) - self._l1_penalty(coefs + step) - inner(gradient, step)
                 coefs, margins, value, length = self._search_line(coefs, margins, value, step, promised)
                 report()
-                is_done = promised <= (enough if curvature.is_exact else 10 * enough) or not length
+                is_done = promised <= (enough if curvature.is_exact and self.design.cells < _SMALL else 10 * enough) or not length
                 if (is_done and not damping) or abs(value) < _ROUNDING * first_value:
                     return Solution(coefs, iteration, length > 0 or promised <= 100 * enough, value)
                 damping = 0 if is_done else _next_damping(damping, length)
