@@ -108,6 +108,23 @@ def test_ctrl_c_stops_a_fit_that_would_run_for_hours(run_python):
     assert set(run_python(script).split()) == {"stopped"}
 
 
+def test_ctrl_c_stops_work_that_grows_with_the_square_of_the_rows(run_python):
+    script = """
+        import os, signal, threading, numpy as np
+        from fastml import cluster, manifold, svm
+
+        X = np.random.default_rng(0).normal(size=(400_000, 40))
+        linkages = [cluster.AgglomerativeClustering(linkage=method) for method in ("ward", "single")]
+        for model in [svm.SVC(), svm.SVR(), cluster.KMeans(9999), cluster.DBSCAN(7), manifold.TSNE(), *linkages]:
+            threading.Timer(0.4, os.kill, (os.getpid(), signal.SIGINT)).start()
+            try:
+                model.fit(X, np.arange(len(X)) % 5)
+            except KeyboardInterrupt:
+                print("half-fitted" if hasattr(model, "n_features_in_") else "stopped")
+    """
+    assert run_python(script).split() == ["stopped"] * 7
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_beside_other_openmp_libraries(run_python, order):
     classes = ["fastml.ensemble.XGBRegressor", "xgboost.XGBRegressor", "lightgbm.LGBMRegressor"]

@@ -38,7 +38,7 @@ class Design:
         values = numbers.values
         self.numbers, self.bias, self.n_rows, self.width = numbers, bias, values.shape[0], values.shape[1] + 1
         self.is_sparse = sparse.issparse(values) and values.nnz < _DENSE_ENOUGH * self.n_rows * values.shape[1]
-        self.origin = np.zeros(values.shape[1])
+        self.origin, self.in_float32 = np.zeros(values.shape[1]), in_float32
         self._native: DenseDesign | SparseDesign
         self._merged: tuple[np.ndarray, np.ndarray] | None = None
         if self.is_sparse:

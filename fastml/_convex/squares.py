@@ -5,7 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from fastml._base.numbers import Numbers
+from fastml._base.sampling import spread_rows
+from fastml._base.tables import label_column
 from fastml._convex.design import Design
+
+_SMALLEST_SQUARE = 1e-290
 
 
 class Squares:
@@ -35,6 +39,7 @@ class Squares:
     def normal_equations(self) -> tuple[np.ndarray, np.ndarray]:
         """The Gram matrix of the centred columns and their products with the targets, from one pass."""
         sums, (gram,) = self.design.sums_and_grams(self._weighted(self.targets), self.roots)
+        self._refuse_underflow(gram.diagonal()[:-1])
         self.means = gram[-1, :-1] / self.total_weight
         return gram[:-1, :-1] - np.outer(self.means, self.means * self.total_weight), self._centred(sums)
 
@@ -68,6 +73,16 @@ class Squares:
 
     def in_plain_terms(self, coefs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.design.in_plain_terms(self._with_intercepts(coefs, self.target_means))
+
+    def _refuse_underflow(self, squares: np.ndarray) -> None:
+        """A column whose squares vanish would pass for a constant one."""
+        vanishes = squares < _SMALLEST_SQUARE
+        if not vanishes.any() or self.design.in_float32:
+            return
+        varies = vanishes & self.design.rows(spread_rows(self.n_rows, 64))[:, :-1].any(axis=0)
+        if varies.any():
+            column = label_column(self.design.numbers.names, int(varies.argmax()))
+            raise ValueError(f"Column {column} has values too small to compute with. Rescale it.")
 
     def _with_intercepts(self, coefs: np.ndarray, levels: np.ndarray | float) -> np.ndarray:
         return np.column_stack([coefs, levels - np.einsum("kj,j->k", coefs, self.means)])

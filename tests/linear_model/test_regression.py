@@ -100,6 +100,13 @@ def test_attributes_are_scikit_learns(name, columns):
     assert_allclose(ours.predict(X), expected.predict(X), atol=1e-9, strict=True)
 
 
+@pytest.mark.parametrize(("scale", "cause"), [(1e-170, "Column 1.*too small"), (1e170, "too large")])
+def test_a_column_whose_squares_leave_float64_is_refused(scale, cause, rng):
+    X = rng.normal(size=(30, 2))
+    with pytest.raises(ValueError, match=cause):
+        LinearRegression().fit(X * [1, scale], X[:, 1])
+
+
 def test_an_alpha_for_each_target():
     X, y, _ = make_problem((60, 4), outputs=2)
     assert_allclose(Ridge([1, 30]).fit(X, y).coef_, theirs.Ridge(np.array([1, 30])).fit(X, y).coef_)

@@ -175,6 +175,21 @@ def test_the_trees_on_their_own(cls, rng):
         assert_array_equal(found, matrix[i, rows])
 
 
+@pytest.mark.parametrize("cls", [KDTree, BallTree])
+@pytest.mark.parametrize("metric", ["euclidean", "chebyshev", "cosine"])
+def test_counting_takes_whole_nodes_only_when_they_are_within(cls, metric, rng):
+    tree, radii = cls(X := sample(rng, "tenths", 3000, 2), metric=metric), rng.integers(0, 15, 60) / 10
+    assert tree.query_radius(X[:60], radii, count_only=True).tolist() == list(
+        map(len, tree.query_radius(X[:60], radii))
+    )
+
+
+def test_more_neighbours_than_memory_holds_are_refused(rng, monkeypatch):
+    monkeypatch.setattr("fastml._space.search.memory_limit", lambda: 10**6)
+    with pytest.raises(MemoryError, match="smaller radius"):
+        NearestNeighbors().fit(rng.random((2000, 2))).radius_neighbors(radius=2)
+
+
 def test_auto_goes_by_the_data_and_not_by_its_width(rng):
     flat = rng.normal(size=(30_000, 2)) @ rng.normal(size=(2, 40))
     kinds = [NearestNeighbors().fit(X)._points.searcher.index for X in (flat, rng.normal(size=(30_000, 12)))]

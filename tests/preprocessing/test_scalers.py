@@ -83,6 +83,13 @@ def test_constant_and_missing_columns(cls):
     assert_allclose(cls().fit_transform(X), X * 0, atol=1e-16)
 
 
+def test_attributes_set_by_hand_are_used(rng):
+    X, one_column = rng.normal(size=(20, 3)), MinMaxScaler()
+    scaler = MinMaxScaler().fit(X)
+    one_column.min_, one_column.scale_ = scaler.min_[1], scaler.scale_[1]
+    assert_allclose(one_column.inverse_transform(scaler.transform(X)[:, [1]]), X[:, [1]])
+
+
 def test_the_extremes_land_exactly_on_the_ends(rng):
     scaled = MinMaxScaler().fit_transform(rng.normal(size=(50, 200)) * 7 + 1e6)
     assert (set(scaled.min(axis=0)), set(scaled.max(axis=0))) == ({0}, {1})
