@@ -62,10 +62,8 @@ class Objective:
                 promised = self._l1_penalty(coefs) - self._l1_penalty(coefs + step) - inner(gradient, step)
                 coefs, margins, value, length = self._search_line(coefs, margins, value, step, promised)
                 report()
-                is_done = (
-                    promised <= (enough if curvature.is_exact and self.design.cells < _SMALL else 10 * enough)
-                    or not length
-                )
+                is_cheap = curvature.is_exact and self.design.cells < _SMALL
+                is_done = promised <= (enough if is_cheap else 10 * enough) or not length
                 if (is_done and not damping) or abs(value) < _ROUNDING * first_value:
                     return Solution(coefs, iteration, length > 0 or promised <= 100 * enough, value)
                 damping = 0 if is_done else _next_damping(damping, length)

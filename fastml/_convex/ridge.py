@@ -5,7 +5,7 @@ equally good answers, the one given is the shortest in the original units.
 """
 
 from contextlib import nullcontext
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -114,7 +114,7 @@ def _by_svd(problem: Squares, alpha: float, rows: np.ndarray, targets: np.ndarra
 def triangle_of(problem: Squares) -> tuple[np.ndarray, np.ndarray]:
     """R and Q.T @ targets of a QR factorisation, taken a block of rows at a time."""
     step = max(4 * problem.width, _QR_CELLS // problem.width)
-    joined = np.zeros((0, problem.width + len(problem.targets)))
+    joined: Any = np.zeros((0, problem.width + len(problem.targets)))
     for first in range(0, problem.n_rows, step):
         joined = np.linalg.qr(np.vstack([joined, np.hstack(problem.dense_rows(slice(first, first + step)))]), "r")
     return joined[: problem.width, : problem.width], joined[: problem.width, problem.width :]

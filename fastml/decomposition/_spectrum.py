@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -14,7 +14,7 @@ from fastml._convex.ridge import triangle_of
 from fastml._convex.squares import Squares
 
 # The least eigenvalue that a Gram matrix resolves, as a share of its largest.
-RESOLVED = {np.float64: 1e-9, np.float32: 1e-4}
+RESOLVED: dict[Any, float] = {np.float64: 1e-9, np.float32: 1e-4}
 _FEW_DIRECTIONS, _MOST_SERIAL, _MOST_POWER_STEPS = 16, 1200, 30
 
 
