@@ -27,6 +27,10 @@ class Numbers(NamedTuple):
     was_spmatrix: bool = False
     was_converted: bool = False  # from integers, so that `values` is a finite copy
 
+    def take(self, rows: np.ndarray) -> Self:
+        values = self.values
+        return self._replace(values=values.tocsr()[rows] if sparse.issparse(values) else values.take(rows, axis=0))
+
     def like_input(self, result: Any) -> Any:
         """SciPy's sparse matrices and arrays give `*` different meanings, so a result keeps its input's kind."""
         return getattr(sparse, f"{result.format}_matrix")(result) if self.was_spmatrix else result

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from fastml._base.names import record_columns
 from fastml._base.numbers import Numbers, read_matrix
@@ -68,5 +67,4 @@ def _with_weight(model: Any, numbers: Numbers, y: np.ndarray, weights: np.ndarra
     if weights is None or weights.all():
         return Training(numbers, y, None if weights is None else np.ascontiguousarray(weights), None, len(y))
     rows = np.flatnonzero(weights)
-    values = numbers.values.tocsr()[rows] if sparse.issparse(numbers.values) else numbers.values[rows]
-    return Training(numbers._replace(values=values), y[rows], weights[rows], rows, len(y))
+    return Training(numbers.take(rows), y[rows], weights[rows], rows, len(y))

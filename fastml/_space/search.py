@@ -78,20 +78,17 @@ class Searcher:
 
     def visit_within(self, rows: np.ndarray, radius: float, visitor: Visitor, n_jobs: int | None) -> None:
         """Show the visitor the neighbours of these points, which are not their own."""
-        rows, step = (
-            rows.astype(np.int32),
-            max(1, _CELLS_AT_ONCE // (self.points.shape[1] if self.metric.is_native else self.count)),
-        )
-        is_compressed = isinstance(self.points, CompressedRows)
-        source, step = (self.points.matrix(), self.count) if is_compressed else (self.points, step)
+        step = max(1, _CELLS_AT_ONCE // (self.points.shape[1] if self.metric.is_native else self.count))
+        step = self.count if isinstance(self.points, CompressedRows) else step
         for first in range(0, len(rows), step):
-            own_rows = rows[first : first + step]
-            block = source.take(own_rows, axis=0) if isinstance(source, np.ndarray) else source[own_rows]
-            if is_compressed or not self.metric.is_native:
-                block = CompressedRows.of(block) if is_compressed else self._prepare(block, n_jobs)
-            self.index.visit_within(
-                block, _read_radii(radius, len(own_rows)), self._team(block, n_jobs), own_rows, visitor
-            )
+            own_rows = rows[first : first + step].astype(np.int32)
+            block, radii = self._as_queries(own_rows, n_jobs), _read_radii(radius, len(own_rows))
+            self.index.visit_within(block, radii, self._team(block, n_jobs), own_rows, visitor)
+
+    def _as_queries(self, rows: np.ndarray, n_jobs: int | None) -> Any:
+        if isinstance(self.points, CompressedRows):
+            return CompressedRows.of(self.points.matrix()[rows])
+        return self.points.take(rows, axis=0) if self.metric.is_native else self._prepare(self.points[rows], n_jobs)
 
     def _by_radius(self, search: Callable, queries: Numbers | None, radius: Any, n_jobs: int | None) -> list[Any]:
         radii = _read_radii(radius, self.count if queries is None else queries.values.shape[0])

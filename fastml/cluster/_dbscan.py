@@ -54,31 +54,20 @@ class DBSCAN(ClusterMixin, Estimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         numbers, training = read_unlabelled(self, X, sample_weight)
         weights = np.zeros(training.n_given)
-        weights[slice(None) if training.rows is None else training.rows] = (
-            1 if sample_weight is None else training.weights
-        )
+        kept = slice(None) if training.rows is None else training.rows
+        weights[kept] = 1 if sample_weight is None else training.weights
         searcher = Points.indexed(numbers, **self._search_settings(self.min_samples)).searcher
-        reach = (
-            Reach(searcher.index, self.eps, team_for(self.n_jobs, 20 * len(weights)))
-            if type(searcher.index) is Tree
-            else None
-        )
+        team = team_for(self.n_jobs, 20 * len(weights))
+        reach = Reach(searcher.index, self.eps, team) if type(searcher.index) is Tree else None
         is_core, totals = self._find_cores(searcher, reach if sample_weight is None else None, weights)
-        parents = np.arange(len(weights), dtype=np.int32)
         cores = np.flatnonzero(is_core)
+        labels = self._label_cores(searcher, reach, is_core)
+        if len(cores):
+            may_border = (is_core == 0) & ((totals > weights) | (weights == 0))
+            searcher.visit_within(np.flatnonzero(may_border), self.eps, Adopter(is_core, labels), self.n_jobs)
         self.core_sample_indices_: np.ndarray = cores
-        if reach:
-            reach.link(is_core, parents)
-        else:
-            searcher.visit_within(cores, self.eps, Linker(is_core, parents), self.n_jobs)
-        labels = number_sets(parents, is_core)
-        others = np.flatnonzero((is_core == 0) & ((totals > weights) | (weights == 0))) if len(cores) else cores
-        searcher.visit_within(others, self.eps, Adopter(is_core, labels), self.n_jobs)
         self.labels_: np.ndarray = labels.astype(np.intp)
-        values = numbers.values
-        self.components_ = (
-            values.take(cores, axis=0) if isinstance(values, np.ndarray) else numbers.like_input(values.tocsr()[cores])
-        )
+        self.components_ = numbers.like_input(numbers.take(cores).values)
         self._cores = Points(self.components_, **self._search_settings(1))
         return self
 
@@ -114,6 +103,14 @@ class DBSCAN(ClusterMixin, Estimator):
         unsure = np.flatnonzero((is_core == 0) & (weights > 0) & (weights < enough))
         searcher.visit_within(unsure, self.eps, Weigher(weights, totals, enough), self.n_jobs)
         return is_core | (totals >= enough), totals
+
+    def _label_cores(self, searcher: Searcher, reach: Reach | None, is_core: np.ndarray) -> np.ndarray:
+        parents = np.arange(len(is_core), dtype=np.int32)
+        if reach:
+            reach.link(is_core, parents)
+        else:
+            searcher.visit_within(np.flatnonzero(is_core), self.eps, Linker(is_core, parents), self.n_jobs)
+        return number_sets(parents, is_core)
 
     def _search_settings(self, k: int) -> dict[str, Any]:
         algorithm = "kd_tree" if self.algorithm == "ball_tree" else self.algorithm

@@ -46,11 +46,8 @@ class Expansion(Part, saved_name="expansion"):
         is_tiled = self.kernel.formula is not None and isinstance(self.points, np.ndarray)
         is_tiled &= values.shape[0] >= _FEWEST_TILED
         team = team_for(n_jobs, values.shape[0] * n_points * (1 + min(values.shape[1], 1000) / 16) / 4)
-        step = max(
-            1,
-            _CELLS_AT_ONCE
-            // max(n_sums, 1 if sparse.issparse(self.points) else values.shape[1], 0 if is_tiled else n_points),
-        )
+        dense_width = 1 if sparse.issparse(self.points) else values.shape[1]
+        step = max(1, _CELLS_AT_ONCE // max(n_sums, dense_width, 0 if is_tiled else n_points))
         values = values.tocsr() if sparse.issparse(values) else values
         for first in range(0, values.shape[0], step):
             rows = self._like_points(values[first : first + step])
