@@ -13,8 +13,8 @@ demo: build $(VENV)/demo.installed
 	$(BIN)/python examples/demo.py $(if $(DATA),--data "$(DATA)") $(if $(TARGET),--target "$(TARGET)")
 
 test: build $(VENV)/test.installed
-	for level in $(LOWER_LEVELS); do FASTML_SIMD=$$level $(BIN)/python -m pytest -q -n 2 -m native || exit; done
-	$(BIN)/python -m pytest -q -n 2
+	for level in $(LOWER_LEVELS); do FASTML_SIMD=$$level $(BIN)/python -m pytest -q -m native || exit; done
+	$(BIN)/python -m pytest -q
 
 lint: $(VENV)/lint.installed
 	$(BIN)/ruff check .
