@@ -1,3 +1,7 @@
-from benchmarks.races import boosting, clustering, linear, maps, neighbours, trees
+from benchmarks.races import boosting, clustering, linear, maps, metrics, neighbours, trees
 
-RACES = {race.name: race for family in (boosting, trees, neighbours, linear, clustering, maps) for race in family.RACES}
+RACES = {
+    race.name: race
+    for family in (boosting, trees, neighbours, linear, clustering, maps, metrics)
+    for race in family.RACES
+}

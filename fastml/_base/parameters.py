@@ -3,11 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from functools import wraps
 from numbers import Integral, Real
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Protocol, Union, get_args, get_origin, runtime_checkable
+from typing import Annotated, Any, Literal, Protocol, TypeVar, Union, cast, get_args, get_origin, runtime_checkable
 
 import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class InvalidParameterError(ValueError, TypeError):
@@ -73,6 +76,20 @@ def check_parameters(estimator: Any) -> None:
     for parameter in fields(estimator):
         if (value := getattr(estimator, parameter.name)) is not parameter.default:
             check_value(parameter.name, value, parameter.type)
+
+
+def checks_options(function: Function) -> Function:
+    """Check the keyword arguments of each call against the function's annotations."""
+    hints = {name: hint for name, hint in function.__annotations__.items() if hint is not Any}
+
+    @wraps(function)
+    def checked(*args: Any, **options: Any) -> Any:
+        for name, value in options.items():
+            if name in hints:
+                check_value(name, value, hints[name])
+        return function(*args, **options)
+
+    return cast(Function, checked)
 
 
 def check_value(name: str, value: object, hint: Any) -> None:

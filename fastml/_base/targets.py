@@ -8,12 +8,13 @@ from scipy import sparse
 from sklearn.utils import column_or_1d
 
 from fastml._base.columns import factorize_objects, factorize_series, read_array
+from fastml._base.counting import count_whole
 from fastml._base.parameters import ClassWeight
 
 
 def read_numbers(values: Any, name: str, n_rows: int, *, most_dimensions: int = 1) -> np.ndarray:
     """Finite float64 values, one (or one row of them) for each row of X."""
-    array = _as_array(values, name, n_rows)
+    array = as_array(values, name, n_rows)
     if array.ndim > most_dimensions:
         raise ValueError(f"{name} must have at most {most_dimensions} dimension(s). Got shape {array.shape}.")
     column = read_array(array.ravel(), name)
@@ -26,12 +27,16 @@ def read_numbers(values: Any, name: str, n_rows: int, *, most_dimensions: int = 
 
 def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each row's position among them."""
-    if nw.dependencies.is_into_series(y):
-        series = nw.from_native(y, series_only=True)
-        if series.dtype in (nw.String, nw.Categorical, nw.Enum):
-            _check_length(len(series), "y", n_rows)
-            return _sort_levels(*factorize_series(series))
-    labels = _as_array(y, "y", n_rows)
+    classes, codes = read_codes(y, n_rows, "y")
+    return classes, codes.astype(np.intp)
+
+
+def read_codes(y: Any, n_rows: int | None, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """The same without a copy: where the labels are their own positions, those are y itself, of whatever type."""
+    if type(y) is not np.ndarray and is_text_series(y):
+        _check_length(len(y), name, n_rows)
+        return _sort_levels(*factorize_series(nw.from_native(y, series_only=True)), name)
+    labels = as_array(y, name, n_rows)
     if labels.ndim == 2 and labels.shape[1] != 1:
         raise ValueError(
             f"y should be a 1d array of labels, but has shape {labels.shape}. "
@@ -39,17 +44,34 @@ def read_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
         )
     labels = column_or_1d(labels, warn=True) if labels.ndim > 1 else labels
     if labels.dtype.kind in "OT":
-        return _sort_levels(*factorize_objects(labels, "y"))
-    classes = _distinct(labels)
-    _check_discrete(classes)
+        return _sort_levels(*factorize_objects(labels, name), name)
+    if counted := count_whole(labels, labels, None):
+        return _close_up(labels, *counted)
+    classes = np.unique(labels)
+    _check_discrete(classes, name)
     return classes, np.searchsorted(classes, labels)
+
+
+def is_text_series(y: Any) -> bool:
+    """Whether this is a pandas, polars or pyarrow column of strings or categories."""
+    if getattr(getattr(y, "dtype", None), "kind", "O") in "biuf" or not nw.dependencies.is_into_series(y):
+        return False
+    return nw.from_native(y, series_only=True).dtype in (nw.String, nw.Categorical, nw.Enum)
+
+
+def list_labels(labels: Any) -> np.ndarray:
+    """A `labels` option: some distinct labels, in the user's order."""
+    listed = as_array(labels, "labels")
+    if listed.ndim != 1 or not 0 < len(listed) == len(set(listed.tolist())):
+        raise ValueError(f"'labels' must list at least one label, and each must be unique. Got {labels!r}.")
+    return listed
 
 
 def read_label_columns(y: Any, n_rows: int, *, warn_of_column: bool = False) -> list[tuple[np.ndarray, np.ndarray]]:
     """read_labels for each output."""
     if nw.dependencies.is_into_dataframe(y):
         return [read_labels(series.to_native(), n_rows) for series in nw.from_native(y, eager_only=True).iter_columns()]
-    if nw.dependencies.is_into_series(y) or (labels := _as_array(y, "y", n_rows)).ndim != 2 or not labels.size:
+    if nw.dependencies.is_into_series(y) or (labels := as_array(y, "y", n_rows)).ndim != 2 or not labels.size:
         return [read_labels(y, n_rows)]
     if warn_of_column and labels.shape[1] == 1:
         return [read_labels(y, n_rows)]
@@ -126,7 +148,7 @@ def place_labels(found: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return np.array([positions.get(label, -1) for label in found.tolist()])
 
 
-def _as_array(values: Any, name: str, n_rows: int) -> np.ndarray:
+def as_array(values: Any, name: str, n_rows: int | None = None) -> np.ndarray:
     if values is None:
         raise ValueError(f"This estimator requires {name} to be passed, but the target {name} is None.")
     if sparse.issparse(values):
@@ -140,9 +162,9 @@ def _as_array(values: Any, name: str, n_rows: int) -> np.ndarray:
     return np.atleast_1d(array)
 
 
-def _check_length(length: int, name: str, n_rows: int) -> None:
-    if length != n_rows:
-        raise ValueError(f"Found inconsistent numbers of samples: X has {n_rows} rows and {name} has {length}.")
+def _check_length(length: int, name: str, n_rows: int | None) -> None:
+    if n_rows not in (None, length):
+        raise ValueError(f"Found inconsistent numbers of samples: there are {n_rows} rows, and {name} has {length}.")
 
 
 def _check_finite(numbers: np.ndarray, name: str) -> None:
@@ -151,28 +173,34 @@ def _check_finite(numbers: np.ndarray, name: str) -> None:
         raise ValueError(f"Input {name} contains {fault}. Drop or fill those rows.")
 
 
-def _distinct(labels: np.ndarray) -> np.ndarray:
-    if labels.dtype.kind in "iub" and labels.min() >= 0 and labels.max() < len(labels):
-        return np.flatnonzero(np.bincount(labels.astype(np.intp, copy=False))).astype(labels.dtype)
-    return np.unique(labels)
+def _close_up(labels: np.ndarray, low: int, tally: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """read_codes, for whole numbers that have been counted."""
+    places = tally[0].nonzero()[0]
+    classes = (places + low).astype(labels.dtype)
+    if low == 0 and places[-1] < len(places):
+        return classes, labels
+    return classes, ((tally[0] > 0).cumsum() - 1)[labels.astype(np.intp, copy=False) - low]
 
 
-def _check_discrete(classes: np.ndarray) -> None:
+def _check_discrete(classes: np.ndarray, name: str) -> None:
     if classes.dtype.kind in "fcMm":
-        _check_finite(classes, "y")
+        _check_finite(classes, name)
     if classes.dtype.kind == "c" or (classes.dtype.kind == "f" and (classes != np.round(classes)).any()):
-        raise ValueError("Unknown label type: continuous. A classifier needs discrete labels; use a regressor.")
+        raise ValueError(
+            f"Unknown label type: continuous. Classes must be discrete, but {name} holds numbers with fractions. "
+            "Those are for a regressor, or for a score of probabilities."
+        )
 
 
-def _sort_levels(codes: np.ndarray, levels: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+def _sort_levels(codes: np.ndarray, levels: list[Any], name: str) -> tuple[np.ndarray, np.ndarray]:
     if codes.min() < 0:
-        raise ValueError(f"Input y contains NaN (missing values), first in row {codes.argmin()}. Drop those rows.")
+        raise ValueError(f"Input {name} contains NaN (missing values), first in row {codes.argmin()}. Drop those rows.")
     try:
         order = sorted(range(len(levels)), key=levels.__getitem__)
     except TypeError as error:
-        raise ValueError(f"Unknown label type: y mixes labels that cannot be sorted ({error}).") from None
+        raise ValueError(f"Unknown label type: {name} mixes labels that cannot be sorted ({error}).") from None
     classes = np.fromiter((levels[index] for index in order), object)
     if all(isinstance(label, int | float | np.number | np.bool_) for label in classes):
         classes = np.array(classes.tolist())
-        _check_discrete(classes)
+        _check_discrete(classes, name)
     return classes, np.argsort(order)[codes]

@@ -9,6 +9,10 @@ import numpy as np
 from scipy.special import gammaln, xlogy
 
 from fastml.ensemble._objectives import Logistic, Objective, PseudoHuber, Quantile
+from fastml.metrics._counts import Outcomes
+from fastml.metrics._inputs import total_weight
+from fastml.metrics._losses import MeanErrors, mean_errors, sum_of_log_losses
+from fastml.metrics._ranking import Areas, ranked_areas
 
 Weights = np.ndarray | None
 Measure = Callable[[np.ndarray, np.ndarray, Weights], float]
@@ -29,7 +33,7 @@ def _mean(losses: np.ndarray, weights: Weights) -> float:
 
 
 def _log_loss(y: np.ndarray, probabilities: np.ndarray, weights: Weights) -> float:
-    return _mean(-np.log(np.maximum(np.take_along_axis(probabilities, y, axis=1), _TINY)), weights)
+    return sum_of_log_losses(y, probabilities, weights)[0] / total_weight(y, weights)
 
 
 def _cross_entropy(y: np.ndarray, p: np.ndarray, weights: Weights) -> float:
@@ -37,39 +41,61 @@ def _cross_entropy(y: np.ndarray, p: np.ndarray, weights: Weights) -> float:
 
 
 def _error(y: np.ndarray, probabilities: np.ndarray, weights: Weights) -> float:
-    return _mean(probabilities.argmax(axis=1) != y[:, 0], weights)
+    return _share_wrong(y, probabilities.argmax(axis=1), weights)
 
 
 def _error_above(threshold: float, y: np.ndarray, probabilities: np.ndarray, weights: Weights) -> float:
-    return _mean((probabilities[:, 1:] > threshold) != y, weights)
+    return _share_wrong(y, probabilities[:, 1] > threshold, weights)
 
 
-def _ranked_counts(positive: np.ndarray, scores: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
-    """The weight of true and of false positives at each distinct threshold, from the highest down."""
-    order = np.argsort(-scores)
-    ends = np.flatnonzero(np.diff(scores[order], append=-np.inf))
-    weight = 1.0 if weights is None else weights[order]
-    true, false = np.cumsum(positive[order] * weight)[ends], np.cumsum(~positive[order] * weight)[ends]
-    if not (true[-1] and false[-1]):
-        raise ValueError("The eval metrics auc and aucpr need every class in every eval_set.")
-    return true, false
+def _share_wrong(y: np.ndarray, predicted: np.ndarray, weights: Weights) -> float:
+    right, wrong = Outcomes(y, predicted, weights).right_and_wrong()
+    return wrong / (right + wrong)
 
 
-def _roc_area(true: np.ndarray, false: np.ndarray) -> float:
-    return float(np.trapezoid(np.r_[0, true], np.r_[0, false]) / (true[-1] * false[-1]))
-
-
-def _average_precision(true: np.ndarray, false: np.ndarray) -> float:
-    return float(np.diff(true, prepend=0) @ (true / (true + false)) / true[-1])
-
-
-def _ranking_area(
-    area: Callable[[np.ndarray, np.ndarray], float], y: np.ndarray, probabilities: np.ndarray, weights: Weights
-) -> float:
+def _ranking_area(area: Callable[[Areas], float], y: np.ndarray, probabilities: np.ndarray, weights: Weights) -> float:
     """With several classes: each against the rest, weighted by its size."""
     classes = [1] if probabilities.shape[1] == 2 else range(probabilities.shape[1])
-    counts = [_ranked_counts(y[:, 0] == k, probabilities[:, k], weights) for k in classes]
-    return float(np.average([area(*pair) for pair in counts], weights=[true[-1] for true, _ in counts]))
+    by_class = [ranked_areas(y[:, 0] == k, probabilities[:, k], weights) for k in classes]
+    if not all(areas.positives and areas.negatives for areas in by_class):
+        raise ValueError("The eval metrics auc and aucpr need every class in every eval_set.")
+    return float(np.average([area(areas) for areas in by_class], weights=[areas.positives for areas in by_class]))
+
+
+def _errors(y: np.ndarray, predictions: np.ndarray, weights: Weights) -> MeanErrors:
+    return mean_errors(np.broadcast_to(y, predictions.shape), predictions, weights)
+
+
+def _rmse(y: np.ndarray, predictions: np.ndarray, weights: Weights) -> float:
+    return float(_errors(y, predictions, weights).squared.mean()) ** 0.5
+
+
+def _rmsle(y: np.ndarray, predictions: np.ndarray, weights: Weights) -> float:
+    if y.min() <= -1:
+        raise ValueError(f"eval_metric 'rmsle' needs y > -1, but y holds {y.min()}.")
+    floored: np.ndarray = np.maximum(predictions, 1e-6 - 1)
+    return _rmse(np.log1p(y), np.log1p(floored), weights)
+
+
+def _mae(y: np.ndarray, predictions: np.ndarray, weights: Weights) -> float:
+    return float(_errors(y, predictions, weights).absolute.mean())
+
+
+def _relative_error(y: np.ndarray, predictions: np.ndarray, weights: Weights) -> float:
+    return _mean(abs(predictions - y) / abs(y).clip(_TINY), weights)
+
+
+def _pseudo_huber(slope: Any, y: np.ndarray, predictions: np.ndarray, weights: Weights) -> float:
+    lengths: np.ndarray = np.hypot(predictions - y, slope)
+    return _mean(slope * (lengths - slope), weights)
+
+
+def _pinball(quantile: Any, y: np.ndarray, predictions: np.ndarray, weights: Weights) -> float:
+    return _mean((y - predictions) * (quantile - (y < predictions)), weights)
+
+
+def _poisson(y: np.ndarray, predictions: np.ndarray, weights: Weights) -> float:
+    return _mean(predictions - xlogy(y, predictions.clip(_TINY)) + gammaln(y + 1), weights)
 
 
 def _class_metrics() -> dict[str, Measure]:
@@ -78,8 +104,8 @@ def _class_metrics() -> dict[str, Measure]:
         "mlogloss": _log_loss,
         "error": _error,
         "merror": _error,
-        "auc": partial(_ranking_area, _roc_area),
-        "aucpr": partial(_ranking_area, _average_precision),
+        "auc": partial(_ranking_area, lambda areas: areas.roc),
+        "aucpr": partial(_ranking_area, lambda areas: areas.average_precision),
     }
 
 
@@ -87,13 +113,13 @@ def _value_metrics(objective: Objective) -> dict[str, Measure]:
     slope = objective.parameters if isinstance(objective, PseudoHuber) else 1.0
     quantile = objective.parameters if isinstance(objective, Quantile) else 0.5
     return {
-        "rmse": lambda y, p, w: _mean((p - y) ** 2, w) ** 0.5,
-        "rmsle": lambda y, p, w: _mean((np.log1p(np.maximum(p, 1e-6 - 1)) - np.log1p(y)) ** 2, w) ** 0.5,
-        "mae": lambda y, p, w: _mean(np.abs(p - y), w),
-        "mape": lambda y, p, w: _mean(np.abs(p - y) / np.maximum(np.abs(y), _TINY), w),
-        "mphe": lambda y, p, w: _mean(slope * (np.hypot(p - y, slope) - slope), w),
-        "quantile": lambda y, p, w: _mean(np.maximum(quantile * (y - p), (quantile - 1) * (y - p)), w),
-        "poisson-nloglik": lambda y, p, w: _mean(p - xlogy(y, np.maximum(p, _TINY)) + gammaln(y + 1), w),
+        "rmse": _rmse,
+        "rmsle": _rmsle,
+        "mae": _mae,
+        "mape": _relative_error,
+        "mphe": partial(_pseudo_huber, slope),
+        "quantile": partial(_pinball, quantile),
+        "poisson-nloglik": _poisson,
         "logloss": _cross_entropy,
     }
 

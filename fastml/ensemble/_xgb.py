@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from fastml._base.estimator import with_parameters
@@ -25,12 +24,13 @@ from fastml._native.trees.predictor import Link
 from fastml.ensemble._objectives import AbsoluteError, Logistic, Objective, Poisson, PseudoHuber, Quantile, Softmax
 from fastml.ensemble._xgb_model import IterationRange, _XGBModel, read_offsets
 from fastml.ensemble._xgb_parameters import PARAMETERS_DOC
+from fastml.metrics._scoring import Classifier, Regressor
 
 _POISSON_MAX_DELTA_STEP = 0.7
 
 
 @with_parameters
-class XGBClassifier(ClassifierMixin, _XGBModel):
+class XGBClassifier(Classifier, _XGBModel):
     __doc__ = f"""Second-order boosted trees for classification, on raw tables, arrays or sparse matrices.
     {PARAMETERS_DOC}
     objective, num_class
@@ -92,7 +92,7 @@ class XGBClassifier(ClassifierMixin, _XGBModel):
 
 
 @with_parameters
-class XGBRegressor(RegressorMixin, _XGBModel):
+class XGBRegressor(Regressor, _XGBModel):
     __doc__ = f"""Second-order boosted trees for regression, on raw tables, arrays or sparse matrices.
 
     y may have several columns, each of which gets trees of its own.

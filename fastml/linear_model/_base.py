@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
 
 from fastml._base.estimator import Estimator, with_parameters
 from fastml._base.numbers import read_matrix_for
 from fastml._convex.design import predict_linear
+from fastml.metrics._scoring import Classifier
 
 
 @with_parameters
@@ -25,7 +25,7 @@ class _Linear(Estimator):
         return tags
 
 
-class _LinearClassifier(ClassifierMixin, _Linear):
+class _LinearClassifier(Classifier, _Linear):
     classes_: np.ndarray
 
     def decision_function(self, X: Any) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 
 from fastml._base.estimator import fits, with_parameters
 from fastml._base.parameters import Fraction, InvalidParameterError, Jobs, NonNegative, PositiveCount, RandomState
@@ -16,6 +16,7 @@ from fastml._convex.lasso import solve_lasso
 from fastml._convex.ridge import Fit, singular_values, solve_ridge
 from fastml._convex.squares import Squares
 from fastml.linear_model._base import _Linear, warm_coefs
+from fastml.metrics._scoring import Regressor
 
 _SHARED_PARAMETERS = """
     fit_intercept
@@ -31,7 +32,7 @@ _MOST_POSITIVE_SWEEPS = 15_000
 
 
 @with_parameters
-class _Regression(MultiOutputMixin, RegressorMixin, _Linear):
+class _Regression(MultiOutputMixin, Regressor, _Linear):
     copy_X: bool = True
     positive: bool = False
     n_jobs: Jobs = None

@@ -5,7 +5,6 @@ from dataclasses import field
 from typing import Any, Literal, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from fastml._base.estimator import fits, with_parameters
@@ -13,6 +12,7 @@ from fastml._base.numbers import read_matrix
 from fastml._base.parameters import PositiveCount
 from fastml._base.targets import read_label_columns, read_targets
 from fastml._native.distances.votes import average, elect, share_votes
+from fastml.metrics._scoring import Classifier, Regressor
 from fastml.neighbors._searches import SEARCH_PARAMETERS, _Neighbours
 
 _PARAMETERS = f"""
@@ -46,7 +46,7 @@ class _Predictor(_Neighbours):
 
 
 @with_parameters
-class KNeighborsClassifier(ClassifierMixin, _Predictor):
+class KNeighborsClassifier(Classifier, _Predictor):
     __doc__ = f"""Votes among the nearest training rows. A tied vote goes to the first of `classes_`.{_PARAMETERS}"""
 
     @fits
@@ -84,7 +84,7 @@ class KNeighborsClassifier(ClassifierMixin, _Predictor):
 
 
 @with_parameters
-class KNeighborsRegressor(RegressorMixin, _Predictor):
+class KNeighborsRegressor(Regressor, _Predictor):
     __doc__ = f"""Averages the targets of the nearest training rows.{_PARAMETERS}"""
 
     @fits

@@ -7,7 +7,6 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from scipy.special import expit
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
@@ -19,6 +18,7 @@ from fastml._base.training import read_classification
 from fastml._base.warnings import warn_unconverged
 from fastml._native.common.team import Team
 from fastml._native.svm.ballots import count_wins
+from fastml.metrics._scoring import Classifier
 from fastml.svm._calibration import agree_with, couple, fit_sigmoid
 from fastml.svm._groups import Groups
 from fastml.svm._machine import KERNEL_PARAMETERS, UNCONVERGED, _Machine
@@ -34,7 +34,7 @@ def _has_probabilities(model: "SVC") -> bool:
 
 
 @with_parameters
-class SVC(ClassifierMixin, _Machine):
+class SVC(Classifier, _Machine):
     __doc__ = f"""Minimises |w|^2 / 2 plus C times the summed hinge loss for each pair of classes, which then vote.
 
     `margin_` is the width 2 / |w|; with more than two classes, an array with one for each pair.

@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
 from fastml._base.estimator import fits, with_parameters
 from fastml._base.parameters import NonNegative, Positive
@@ -11,13 +10,14 @@ from fastml._base.progress import progress
 from fastml._base.threads import serial_blas, team_for
 from fastml._base.training import read_regression
 from fastml._base.warnings import warn_unconverged
+from fastml.metrics._scoring import Regressor
 from fastml.svm._groups import Groups
 from fastml.svm._machine import KERNEL_PARAMETERS, UNCONVERGED, _Machine
 from fastml.svm._solver import Dual
 
 
 @with_parameters
-class SVR(RegressorMixin, _Machine):
+class SVR(Regressor, _Machine):
     __doc__ = f"""Minimises |w|^2 / 2 plus C times the summed errors, where an error counts only beyond epsilon.
 
     Parameters

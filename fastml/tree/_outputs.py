@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from fastml._base.examples import Examples
@@ -18,6 +17,8 @@ from fastml._base.targets import (
     read_weights,
     weigh_classes,
 )
+from fastml.metrics._losses import r2_score
+from fastml.metrics._scoring import Classifier, Regressor
 
 CLASS_WEIGHT_DOC = """class_weight
         A factor for each label, a list of such dicts for several outputs, or "balanced"."""
@@ -82,7 +83,7 @@ class Outputs:
         self.n_outputs_ = count
 
 
-class PredictsNumbers(Outputs, RegressorMixin):
+class PredictsNumbers(Outputs, Regressor):
     def predict(self, X: Any) -> np.ndarray:
         return self._to_predictions(self._values(X))
 
@@ -90,10 +91,7 @@ class PredictsNumbers(Outputs, RegressorMixin):
         return values[:, 0] if self.n_outputs_ == 1 else values
 
     def _default_score(self, truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray | None = None) -> float:
-        """R², averaged over the outputs."""
-        guesses = predicted, np.average(truth, 0, weights)
-        missed, spread = (np.average(np.square(truth - guess), 0, weights) for guess in guesses)
-        return float(np.mean(np.where(spread > 0, 1 - missed / np.where(spread > 0, spread, 1), missed == 0)))
+        return r2_score(truth, predicted, sample_weight=weights)
 
     def _read_examples(self, X: RawTable, y: Any, sample_weight: Any) -> Examples:
         targets = read_targets(y, X.shape[0], warn_of_column=not self._takes_several_outputs)
@@ -106,7 +104,7 @@ class PredictsNumbers(Outputs, RegressorMixin):
         return targets
 
 
-class PredictsClasses(Outputs, ClassifierMixin):
+class PredictsClasses(Outputs, Classifier):
     if TYPE_CHECKING:
         classes_: Any
         n_classes_: Any

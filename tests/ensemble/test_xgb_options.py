@@ -270,7 +270,7 @@ def test_bad_eval_sets_name_the_cause(X, y):
 
 
 def test_an_undefined_metric_is_refused(X, y):
-    with pytest.raises(ValueError, match="'rmsle' came to nan"):
+    with pytest.raises(ValueError, match="'rmsle' needs y > -1"):
         XGBRegressor(early_stopping_rounds=5, eval_metric="rmsle").fit(X, y)
 
 

@@ -1,0 +1,8 @@
+import numpy as np
+
+from fastml._native.common.team import Team
+from fastml._native.trees.table import Table
+
+def count_pairs(
+    pairs: Table, weights: np.ndarray | None, low: float, size: int, in_full: bool, team: Team
+) -> tuple[np.ndarray, float, float]: ...

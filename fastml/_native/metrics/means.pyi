@@ -1,0 +1,9 @@
+import numpy as np
+
+from fastml._native.common.team import Team
+from fastml._native.trees.table import Table
+
+def sum_errors(truth: Table, predictions: Table, weights: np.ndarray | None, team: Team) -> np.ndarray: ...
+def sum_log_losses(
+    labels: Table, probabilities: Table, weights: np.ndarray | None, least: float, team: Team
+) -> np.ndarray: ...

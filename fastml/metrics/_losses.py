@@ -1,0 +1,162 @@
+"""Mean errors of predicted numbers, and the log loss of predicted probabilities."""
+
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from sklearn.exceptions import UndefinedMetricWarning
+
+from fastml._base.parameters import ArrayLike, checks_options
+from fastml._base.targets import read_codes, read_weights
+from fastml._base.threads import team_for
+from fastml._base.warnings import warn
+from fastml._native.metrics.means import sum_errors, sum_log_losses
+from fastml._native.trees.table import Table
+from fastml.metrics._inputs import (
+    as_reals,
+    check_reals,
+    codes_of_columns,
+    has_columns,
+    is_sorted,
+    read_indicators,
+    read_pair,
+    total_weight,
+)
+
+Multioutput = Literal["raw_values", "uniform_average"] | ArrayLike
+
+
+class MeanErrors(NamedTuple):
+    """Of truth minus prediction, for each output."""
+
+    signed: np.ndarray
+    absolute: np.ndarray
+    squared: np.ndarray
+
+
+@checks_options
+def mean_squared_error(
+    y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Multioutput = "uniform_average"
+) -> Any:
+    """`multioutput` is "raw_values" for a score per output, "uniform_average" for their mean, or their weights."""
+    return _over_outputs(mean_errors(*_read(y_true, y_pred, sample_weight)).squared, multioutput)
+
+
+@checks_options
+def root_mean_squared_error(
+    y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Multioutput = "uniform_average"
+) -> Any:
+    """The root of each output's `mean_squared_error`, which has the same options."""
+    return _over_outputs(np.sqrt(mean_errors(*_read(y_true, y_pred, sample_weight)).squared), multioutput)
+
+
+@checks_options
+def mean_absolute_error(
+    y_true: Any, y_pred: Any, *, sample_weight: Any = None, multioutput: Multioutput = "uniform_average"
+) -> Any:
+    """The options are those of `mean_squared_error`."""
+    return _over_outputs(mean_errors(*_read(y_true, y_pred, sample_weight)).absolute, multioutput)
+
+
+@checks_options
+def r2_score(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sample_weight: Any = None,
+    multioutput: Multioutput | Literal["variance_weighted"] | None = "uniform_average",
+    force_finite: bool = True,
+) -> Any:
+    """1 - mean squared error / variance of y_true.
+
+    With `force_finite`, a constant y_true scores 1 if it is predicted exactly and 0 otherwise. `multioutput` is as in
+    `mean_squared_error`, or "variance_weighted".
+    """
+    truth, predictions, weights = _read(y_true, y_pred, sample_weight)
+    errors = mean_errors(truth, predictions, weights).squared
+    if len(truth) < 2:
+        warn("R^2 score is not well-defined with less than two samples.", UndefinedMetricWarning)
+        return np.nan
+    # Measuring from a row's own value gives a constant column a variance of exactly zero.
+    row = truth[0 if weights is None else weights.argmax()].astype(float)
+    mean = row + mean_errors(truth, np.broadcast_to(row, truth.shape), weights).signed
+    variances = mean_errors(truth, np.broadcast_to(mean, truth.shape), weights).squared
+    with np.errstate(divide="ignore", invalid="ignore"):
+        scores = 1 - errors / variances
+    if force_finite:
+        scores = np.where(variances > 0, scores, errors == 0)
+    if isinstance(multioutput, str) and multioutput == "variance_weighted":
+        return _over_outputs(scores, variances if variances.any() else None)
+    return _over_outputs(scores, multioutput)
+
+
+@checks_options
+def log_loss(
+    y_true: Any,
+    y_proba: Any,
+    *,
+    normalize: bool = True,
+    sample_weight: Any = None,
+    labels: ArrayLike | range | None = None,
+) -> float:
+    """The mean of -log(the probability given to the true class); without `normalize`, the sum.
+
+    y_proba has a column for each class in sorted order, or is the probability of the greater of two. It is kept
+    one rounding error away from 0 and 1. `labels` lists the classes where y_true lacks some.
+    """
+    y_true, y_proba, weights = read_pair(y_true, y_proba, "y_proba", sample_weight)
+    if labels is not None and not is_sorted(labels):
+        warn("The columns of y_proba are taken to be in the sorted order of `labels`, not the order given.")
+    classes, codes = _read_one_hot(y_true) if has_columns(y_true) else read_codes(y_true, None, "y_true")
+    codes, y_proba = codes_of_columns(classes, codes, labels, y_proba, "y_proba"), as_reals(y_proba, "y_proba")
+    total, outside, uneven = sum_of_log_losses(codes, y_proba, weights)
+    if outside:
+        check_reals(y_proba, "y_proba")
+        raise ValueError(
+            f"y_proba must hold probabilities, but its values run from {y_proba.min()} to {y_proba.max()}."
+        )
+    if uneven:
+        warn("The y_proba values do not sum to one in each row. Make sure to pass probabilities.")
+    return total / total_weight(codes, weights) if normalize else total
+
+
+def sum_of_log_losses(codes: np.ndarray, probabilities: np.ndarray, weights: np.ndarray | None) -> list[float]:
+    least = float(np.finfo(probabilities.dtype if probabilities.dtype.kind == "f" else float).eps)
+    team = team_for(None, probabilities.size)
+    return sum_log_losses(_table(codes), _table(probabilities), weights, least, team).tolist()
+
+
+def mean_errors(truth: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None) -> MeanErrors:
+    sums = sum_errors(_table(truth), _table(predictions), weights, team_for(None, truth.size / 4))
+    if not np.isfinite(sums[1]).all():
+        check_reals(truth, "y_true")
+        check_reals(predictions, "y_pred")
+    return MeanErrors(*(sums / total_weight(truth, weights)))
+
+
+def _table(values: np.ndarray) -> Table:
+    return Table(values if values.ndim == 2 else [values], np.nan)
+
+
+def _read(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    y_true, y_pred, weights = read_pair(y_true, y_pred, "y_pred", sample_weight)
+    truth, predictions = as_reals(y_true, "y_true"), as_reals(y_pred, "y_pred")
+    if truth.shape != predictions.shape:
+        raise ValueError(f"y_true and y_pred have different numbers of outputs: {truth.shape} and {predictions.shape}.")
+    return truth, predictions, weights
+
+
+def _read_one_hot(y_true: Any) -> tuple[np.ndarray, np.ndarray]:
+    indicators = read_indicators(y_true, "y_true")
+    if (indicators.sum(axis=1) != 1).any():
+        raise ValueError(
+            "y_true has several columns, so each row must mark one class. Score several labels one by one."
+        )
+    return np.arange(indicators.shape[1]), indicators.argmax(axis=1)
+
+
+def _over_outputs(scores: np.ndarray, multioutput: Any) -> Any:
+    if multioutput is None or isinstance(multioutput, str):
+        return scores if multioutput == "raw_values" else float(scores.sum()) / len(scores)
+    if len(multioutput) != len(scores):
+        raise ValueError(f"multioutput has {len(multioutput)} weights for {len(scores)} outputs.")
+    return float(np.average(scores, weights=read_weights(multioutput, len(scores), "multioutput")))
