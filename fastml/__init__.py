@@ -9,6 +9,7 @@ _SUBMODULES = (
     "cluster",
     "decomposition",
     "ensemble",
+    "imbalance",
     "impute",
     "linear_model",
     "manifold",

@@ -5,6 +5,7 @@ from importlib import import_module
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, is_classifier
+from sklearn.utils import get_tags
 
 import fastml
 
@@ -36,7 +37,9 @@ def problem(model, n_rows=200, n_columns=5, seed=0):
     random = np.random.default_rng(seed)
     X = random.integers(0, 20, (n_rows, n_columns)).astype(float)
     signal = X[:, 0] - X[:, 1] + random.normal(size=n_rows)
-    return X, np.digitize(signal, [-3, 3]) if is_classifier(model) else signal
+    if not is_classifier(model):
+        return X, signal
+    return X, np.digitize(signal, [-3, 3]) if get_tags(model).classifier_tags.multi_class else 2 * (signal > -3)
 
 
 def output(model, X):

@@ -52,6 +52,9 @@ def expected_failures(model):
     if type(model).__name__ in ("SVC", "SVR"):
         reason = "the two fits agree only within tol, and gamma='scale' does not depend on the weights"
         return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+    if type(model).__name__ in ("ResampledClassifier", "ThresholdClassifier"):
+        reason = "samples and folds count rows, not their weights"
+        return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
     return {}
 
 

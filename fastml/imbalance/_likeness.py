@@ -1,0 +1,57 @@
+"""How far apart the rows of a raw table are."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastml._base.memory import check_room
+from fastml._base.numbers import Numbers
+from fastml._base.tables import RawTable
+from fastml._base.threads import team_for
+from fastml._native.imbalance.mixed import Mixed
+from fastml._space.metric import Metric
+
+
+def plain_numbers(table: RawTable) -> Any:
+    """The table as a matrix, or None if it has a gap or anything but numbers."""
+    if isinstance(table.data, list):
+        is_plain = all(column.kind == "number" and not column.gaps().any() for column in table.data)
+        return as_cells(table) if is_plain else None
+    return None if np.isnan(table.data.data if sparse.issparse(table.data) else table.data).any() else table.data
+
+
+def as_cells(table: RawTable) -> np.ndarray:
+    """A new float64 array, with codes for categories and NaN for gaps."""
+    check_room(8 * table.shape[0] * table.shape[1], "A dense copy of one class", "Use fewer columns.")
+    if isinstance(table.data, list):
+        return np.column_stack([np.where(column.gaps(), np.nan, column.values) for column in table.data]).astype(float)
+    return np.array(table.data.toarray() if sparse.issparse(table.data) else table.data, np.float64, order="C")
+
+
+def spreads(cells: np.ndarray) -> np.ndarray:
+    """Each column's standard deviation without its gaps; zero if it has nothing else."""
+    return np.nanstd(np.where(np.isnan(cells).all(axis=0), 0, cells), axis=0)
+
+
+def nearest_mixed(table: RawTable, k: int, n_jobs: int | None) -> np.ndarray:
+    """Each row's k nearest others, over the columns that both have.
+
+    Numbers count as they are. Their median spread is the distance between any two categories, as in SMOTE-NC, and the
+    spread that dates and durations are given, since their unit is arbitrary.
+    """
+    cells = as_cells(table)
+    Metric("euclidean").check(Numbers(np.nan_to_num(cells), table.names), n_jobs)
+    kinds = np.array([column.kind for column in table.data] if isinstance(table.data, list) else ["number"])
+    is_number, is_time, is_category = (
+        np.broadcast_to(np.isin(kinds, group), table.shape[1])
+        for group in (["number"], ["date", "duration"], ["text", "category"])
+    )
+    spread = spreads(cells)
+    usual = np.median(spread[is_number]) if is_number.any() else 0
+    unit = usual or spread[is_number].max(initial=0) or 1
+    cells[:, is_time] *= unit / np.where(spread > 0, spread, 1)[is_time]
+    cells[:, is_category] *= 2 * unit  # beyond the cap, whatever the rounding
+    index = Mixed(cells, np.where(is_category, unit**2, np.inf))
+    team = team_for(n_jobs, len(cells) * index.steps_per_query)
+    return index.nearest(cells, k, team, np.arange(len(cells), dtype=np.int32))[1]

@@ -1,0 +1,111 @@
+"""Writes SMOTE's new rows after the old ones."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from fastml._base.columns import Column
+from fastml._base.filling import fill_table
+from fastml._base.memory import allocate
+from fastml._base.tables import RawTable
+from fastml._base.threads import team_for
+from fastml._native.imbalance.between import interpolate, interpolate_sparse
+from fastml.imbalance._rows import as_type, is_one_matrix, like, number_types, take_cells
+
+_CELLS_AT_ONCE = 1 << 19
+
+
+class Recipe(NamedTuple):
+    """New row i lies steps[i] of the way from row seeds[i] to row partners[i]."""
+
+    seeds: np.ndarray
+    partners: np.ndarray
+    steps: np.ndarray
+
+
+class Brood(NamedTuple):
+    """The new rows of one class. Each has a place in `neighbours`, which names a seed and one of its neighbours."""
+
+    members: np.ndarray
+    neighbours: np.ndarray  # for each member, the k nearest, as rows of the whole table
+    places: np.ndarray
+    steps: np.ndarray
+
+    def recipe(self) -> Recipe:
+        return Recipe(self.members[self.places // self.neighbours.shape[1]], self.neighbours.take(self.places), self.steps)
+
+    def elected(self, codes: np.ndarray) -> np.ndarray:
+        """For each new row, a neighbour that has the commonest category. Ties go to the partner, then the nearest."""
+        ballots = codes[self.neighbours.T]
+        support = sum(ballots == ballot for ballot in ballots) * (ballots >= 0)
+        nearest = self.neighbours[np.arange(len(self.members)), support.argmax(axis=0)]
+        return np.where(support == support.max(axis=0), self.neighbours.T, nearest).T.take(self.places)
+
+
+def synthesise(X: Any, table: RawTable, broods: list[Brood], n_jobs: int | None) -> tuple[Any, np.ndarray]:
+    """The longer X, and each row's seed. An old row is its own."""
+    recipe = Recipe(*map(np.concatenate, zip(*(brood.recipe() for brood in broods), strict=True)))
+    if sparse.issparse(table.data):
+        grown = _grow_sparse(table.data.tocsr(), recipe)
+    elif is_one_matrix(X, table):
+        grown = _grow_dense(table.data, recipe, n_jobs)
+    else:
+        grown = _grow_columns(X, table, recipe, broods)
+    return like(X, grown), np.concatenate([np.arange(table.shape[0]), recipe.seeds])
+
+
+def _grow_dense(values: np.ndarray, recipe: Recipe, n_jobs: int | None) -> np.ndarray:
+    n_old, width = values.shape
+    grown = allocate((n_old + len(recipe.seeds), width), values.dtype, "Ask for fewer rows in sampling_strategy.")
+    old, new = np.split(_for_kernel(grown), [n_old])
+    team, step = team_for(n_jobs, grown.size / 8), max(1, _CELLS_AT_ONCE // width)
+
+    def blocks(rows: np.ndarray) -> list[slice]:
+        return [slice(first, first + step) for first in range(0, len(rows), step)]
+
+    team.map(lambda rows: np.copyto(old[rows], values[rows]), blocks(old))
+    team.map(lambda rows: interpolate(old, *(part[rows] for part in recipe), new[rows]), blocks(new))
+    return grown
+
+
+def _grow_sparse(matrix: sparse.csr_array, recipe: Recipe) -> sparse.csr_array:
+    lengths, n_old = np.diff(matrix.indptr), matrix.shape[0]
+    room = matrix.nnz + int(lengths[recipe.seeds].sum() + lengths[recipe.partners].sum())
+    values, columns = np.empty(room, matrix.dtype), np.empty(room, np.int32)
+    starts = np.empty(n_old + len(recipe.seeds) + 1, np.int64)
+    values[: matrix.nnz], columns[: matrix.nnz] = matrix.data[: matrix.nnz], matrix.indices[: matrix.nnz]
+    starts[: n_old + 1] = matrix.indptr
+    cells = _for_kernel(values)
+    interpolate_sparse(cells, columns, starts, *recipe, cells, columns, starts[n_old:])
+    starts = starts.astype(np.int32) if room < 2**31 else starts  # some estimators refuse 64-bit indices
+    return sparse.csr_array((values[: starts[-1]], columns[: starts[-1]], starts), (len(starts) - 1, matrix.shape[1]))
+
+
+def _grow_columns(X: Any, table: RawTable, recipe: Recipe, broods: list[Brood]) -> Any:
+    """Every new cell is copied from some row, which keeps its type. Then numbers that lie between two are written."""
+    old = np.arange(table.shape[0])
+    nearer = np.where(recipe.steps < 0.5, recipe.seeds, recipe.partners)
+    sources, fills = [], {}
+    for index, number_type in enumerate(number_types(X, table)):
+        column = table.column(index)
+        donors = nearer if column.levels is None else np.concatenate([brood.elected(column.values) for brood in broods])
+        if (gaps := column.gaps()).any():
+            donors = np.where(gaps[recipe.seeds] | gaps[donors], recipe.seeds, donors)
+        sources.append(np.concatenate([old, donors]))
+        if number_type:
+            rows, values = _strictly_between(column, recipe)
+            fills[index] = (len(old) + rows, as_type(values, number_type))
+    return fill_table(take_cells(X, sources), {index: fill for index, fill in fills.items() if len(fill[0])})
+
+
+def _strictly_between(column: Column, recipe: Recipe) -> tuple[np.ndarray, np.ndarray]:
+    """The new rows whose value is neither end's, and those values."""
+    old, new = np.ascontiguousarray(column.values), np.empty(len(recipe.seeds), column.values.dtype)
+    interpolate(old[:, None], *recipe, new[:, None])
+    rows = np.flatnonzero((new != old[recipe.seeds]) & (new != old[recipe.partners]) & ~np.isnan(new))
+    return rows, new[rows]
+
+
+def _for_kernel(values: np.ndarray) -> np.ndarray:
+    return values.view(np.uint8) if values.dtype == bool else values
