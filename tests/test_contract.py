@@ -52,9 +52,12 @@ def expected_failures(model):
     if type(model).__name__ in ("SVC", "SVR"):
         reason = "the two fits agree only within tol, and gamma='scale' does not depend on the weights"
         return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
-    if type(model).__name__ in ("ResampledClassifier", "ThresholdClassifier"):
-        reason = "samples and folds count rows, not their weights"
-        return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+    wrapper = {"check_complex_data": "complex labels are refused before the inner estimator can refuse X"}
+    if type(model).__name__ == "ResampledClassifier":
+        reason = "a sampler counts rows, not their weights"
+        return wrapper | {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+    if type(model).__name__ == "ThresholdClassifier":
+        return wrapper | {"check_classifiers_train": "the predicted class need not be the likelier one"}
     return {}
 
 

@@ -31,7 +31,8 @@ def take_cells(X: Any, rows_by_column: list[np.ndarray]) -> Any:
     if nw.dependencies.is_into_dataframe(X):
         frame = nw.from_native(X, eager_only=True)
         taken = [series[rows] for series, rows in zip(frame.iter_columns(), rows_by_column, strict=True)]
-        return frame.select(taken).to_native()
+        native = frame.select(taken).to_native()
+        return native.replace_schema_metadata(X.schema.metadata) if frame.implementation.is_pyarrow() else native
     array = as_array(X)
     result = array[rows_by_column[0]]
     for source, target, rows in zip(_columns_of(array), _columns_of(result), rows_by_column, strict=True):
@@ -48,7 +49,7 @@ def like(X: Any, result: Any) -> Any:
         return result
     if nw.dependencies.is_pandas_dataframe(X):
         return type(X)(result, columns=X.columns, dtype=X.dtypes.iloc[0], copy=False)
-    if isinstance(X, np.ma.MaskedArray) and X.mask.any() and X.dtype.kind in "biuf":
+    if isinstance(X, np.ma.MaskedArray) and X.dtype.kind in "biuf":
         whole = np.nan_to_num(result if X.dtype.kind == "f" else result.round())
         return np.ma.array(whole, X.dtype, mask=np.isnan(result))
     return result.tolist() if isinstance(X, list | tuple) else result.astype(getattr(X, "dtype", None), copy=False)

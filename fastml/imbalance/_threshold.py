@@ -124,9 +124,8 @@ class ThresholdClassifier(_Wrapper):
         if not held_out:
             raise ValueError("cv gave no folds. An iterator can be used only once; pass a list.")
         is_positive, scores, weights = map(np.concatenate, zip(*held_out, strict=True))
-        kept = weights > 0
-        _require_both(is_positive[kept], "The set of held-out rows")
-        self.threshold_, self.best_score_ = _best_threshold(merit, is_positive[kept], scores[kept], weights[kept])
+        _require_both(is_positive[weights > 0], "The set of held-out rows")
+        self.threshold_, self.best_score_ = _best_threshold(merit, is_positive, scores, weights)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -141,8 +140,6 @@ def _require_both(is_positive: np.ndarray, what: str) -> None:
 
 def _best_threshold(merit: Merit, positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     """(threshold, merit). It lies midway between two scores, or is infinite if one answer for all rows is best."""
-    if not np.isfinite(scores).all():
-        raise ValueError("The estimator gave a score that is NaN or infinite to a held-out row.")
     counts = ranked_counts(positive, scores, weights)
     outcomes = Outcomes(np.append(0.0, counts.false), np.append(0.0, counts.true))
     merits = merit(outcomes)
