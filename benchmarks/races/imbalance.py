@@ -14,7 +14,9 @@ from benchmarks.race import Quality, Race, estimator
 
 
 def _rare(rows: int, columns: int) -> Dataset:
-    return Dataset(lambda: make_classification(rows, columns, n_informative=columns // 2, weights=[0.9], random_state=0))
+    return Dataset(
+        lambda: make_classification(rows, columns, n_informative=columns // 2, weights=[0.9], random_state=0)
+    )
 
 
 def _first_against_rest(data: Dataset) -> Dataset:

@@ -33,7 +33,9 @@ class Brood(NamedTuple):
     steps: np.ndarray
 
     def recipe(self) -> Recipe:
-        return Recipe(self.members[self.places // self.neighbours.shape[1]], self.neighbours.take(self.places), self.steps)
+        return Recipe(
+            self.members[self.places // self.neighbours.shape[1]], self.neighbours.take(self.places), self.steps
+        )
 
     def elected(self, codes: np.ndarray) -> np.ndarray:
         """For each new row, a neighbour that has the commonest category. Ties go to the partner, then the nearest."""
@@ -65,7 +67,8 @@ def _grow_dense(values: np.ndarray, recipe: Recipe, n_jobs: int | None) -> np.nd
         return [slice(first, first + step) for first in range(0, len(rows), step)]
 
     team.map(lambda rows: np.copyto(old[rows], values[rows]), blocks(old))
-    team.map(lambda rows: interpolate(old, *(part[rows] for part in recipe), new[rows]), blocks(new))
+    seeds, partners, steps = recipe
+    team.map(lambda rows: interpolate(old, seeds[rows], partners[rows], steps[rows], new[rows]), blocks(new))
     return grown
 
 

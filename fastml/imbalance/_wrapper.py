@@ -31,7 +31,7 @@ class Rows(NamedTuple):
         return cls(X, classes[labels], read_weights(sample_weight, n_rows), groups)
 
     def take(self, rows: np.ndarray) -> Self:
-        return self._make(None if part is None else take_rows(part, rows) for part in self)
+        return type(self)(*(None if part is None else take_rows(part, rows) for part in self))  # type: ignore[arg-type]
 
     def without_weightless(self) -> Self:
         return self if self.weights is None or self.weights.all() else self.take(np.flatnonzero(self.weights))

@@ -73,7 +73,14 @@ def merit(scoring, called):
 
 @pytest.mark.parametrize(
     "scoring",
-    ["balanced_accuracy", "f1", {"f_beta": 2}, {"cost": [[0.5, 7], [1, 0]]}, {"min_precision": 0.8}, {"min_recall": 0.9}],
+    [
+        "balanced_accuracy",
+        "f1",
+        {"f_beta": 2},
+        {"cost": [[0.5, 7], [1, 0]]},
+        {"min_precision": 0.8},
+        {"min_recall": 0.9},
+    ],
     ids=str,
 )
 @pytest.mark.parametrize(
@@ -111,7 +118,9 @@ def test_groups_listed_folds_and_frozen_models():
     assert by_groups.threshold_ == ThresholdClassifier(cv=folds).fit(X, Y).threshold_
     frozen = FrozenEstimator(LogisticRegression().fit(X, Y))
     model = ThresholdClassifier(frozen, cv=folds).fit(X, Y, weights)
-    assert model.best_score_ == pytest.approx(metrics.balanced_accuracy_score(Y, model.predict(X), sample_weight=weights))
+    assert model.best_score_ == pytest.approx(
+        metrics.balanced_accuracy_score(Y, model.predict(X), sample_weight=weights)
+    )
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])

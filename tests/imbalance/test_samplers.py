@@ -49,7 +49,9 @@ def test_a_seed_gives_the_rows_of_imbalanced_learn(cls, options):
 @every
 def test_in_a_pipeline_only_the_fit_is_resampled(sampler):
     pipeline = make_pipeline(sampler, LogisticRegression()).fit(X, Y)
-    assert_array_equal(pipeline.predict_proba(X), LogisticRegression().fit(*sampler.fit_resample(X, Y)).predict_proba(X))
+    assert_array_equal(
+        pipeline.predict_proba(X), LogisticRegression().fit(*sampler.fit_resample(X, Y)).predict_proba(X)
+    )
 
 
 def raw_frame():
