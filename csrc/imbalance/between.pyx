@@ -57,16 +57,21 @@ def interpolate_sparse(
     """Writes from new_starts[0] on, where there must be room for the entries of every seed and partner."""
     cdef Py_ssize_t row, i, j, i_end, j_end, end = new_starts[0]
     cdef int32_t in_a, in_b
-    cdef Number a, b
+    cdef Number[2] a, b  # zero and the next entry: choosing by index avoids a branch that cannot be predicted
+    cdef Number value
+    cdef double step
+    a[0] = b[0] = 0
     with nogil:
         for row in range(seeds.shape[0]):
-            i, i_end = starts[seeds[row]], starts[seeds[row] + 1]
+            i, i_end, step = starts[seeds[row]], starts[seeds[row] + 1], steps[row]
             j, j_end = starts[partners[row]], starts[partners[row] + 1]
             while i < i_end or j < j_end:
-                in_a = columns[i] if i < i_end else INT32_MAX
-                in_b = columns[j] if j < j_end else INT32_MAX
-                a = values[i] if in_a <= in_b else 0
-                b = values[j] if in_b <= in_a else 0
-                new_values[end], new_columns[end] = between(a, b, steps[row]), min(in_a, in_b)
-                i, j, end = i + (in_a <= in_b), j + (in_b <= in_a), end + (new_values[end] != 0)
+                in_a = in_b = INT32_MAX
+                if i < i_end:
+                    in_a, a[1] = columns[i], values[i]
+                if j < j_end:
+                    in_b, b[1] = columns[j], values[j]
+                value = between(a[<int>(in_a <= in_b)], b[<int>(in_b <= in_a)], step)
+                new_values[end], new_columns[end] = value, min(in_a, in_b)
+                i, j, end = i + (in_a <= in_b), j + (in_b <= in_a), end + (value != 0)
             new_starts[row + 1] = end

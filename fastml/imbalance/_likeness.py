@@ -6,11 +6,19 @@ import numpy as np
 from scipy import sparse
 
 from fastml._base.memory import check_room
-from fastml._base.numbers import Numbers
+from fastml._base.numbers import CompressedRows, Numbers
 from fastml._base.tables import RawTable
 from fastml._base.threads import team_for
+from fastml._native.common.team import Team
+from fastml._native.distances.given import Given
 from fastml._native.imbalance.mixed import Mixed
+from fastml._space.indexes import build_inverted
+from fastml._space.matrices import even_blocks
 from fastml._space.metric import Metric
+from fastml._space.search import stays_sparse
+
+_EUCLIDEAN = Metric("euclidean")
+_MOST_IN_A_MATRIX, _ROWS_AT_ONCE = 4096, 64
 
 
 def plain_numbers(table: RawTable) -> Any:
@@ -34,6 +42,26 @@ def spreads(cells: np.ndarray) -> np.ndarray:
     return np.nanstd(np.where(np.isnan(cells).all(axis=0), 0, cells), axis=0)
 
 
+def is_few_and_thin(points: Any) -> bool:
+    return points.shape[0] <= _MOST_IN_A_MATRIX and stays_sparse(points, _EUCLIDEAN)
+
+
+def nearest_by_matrix(points: Any, k: int, n_jobs: int | None) -> np.ndarray:
+    """Each row's k nearest others. An index would spend longer settling the near ties among a few sparse rows."""
+    rows = CompressedRows.of(points)
+    _EUCLIDEAN.check(Numbers(rows.matrix()), n_jobs)
+    index, count = build_inverted(rows, Metric("sqeuclidean")), rows.shape[0]
+    team = team_for(n_jobs, count**2)
+
+    def search(block: slice) -> np.ndarray:
+        own_rows = np.arange(block.start, block.stop, dtype=np.int32)
+        distances = np.empty((len(own_rows), count))
+        index.measure(rows, block.start, distances, False)
+        return Given(count).nearest(distances, k, Team(1), own_rows)[1]
+
+    return np.concatenate(team.map(search, even_blocks(count, _ROWS_AT_ONCE, team)))
+
+
 def nearest_mixed(table: RawTable, k: int, n_jobs: int | None) -> np.ndarray:
     """Each row's k nearest others, over the columns that both have.
 
@@ -41,7 +69,7 @@ def nearest_mixed(table: RawTable, k: int, n_jobs: int | None) -> np.ndarray:
     spread that dates and durations are given, since their unit is arbitrary.
     """
     cells = as_cells(table)
-    Metric("euclidean").check(Numbers(np.nan_to_num(cells), table.names), n_jobs)
+    _EUCLIDEAN.check(Numbers(np.nan_to_num(cells), table.names), n_jobs)
     kinds = np.array([column.kind for column in table.data] if isinstance(table.data, list) else ["number"])
     is_number, is_time, is_category = (
         np.broadcast_to(np.isin(kinds, group), table.shape[1])

@@ -10,7 +10,7 @@ from sklearn.utils import Tags, check_random_state
 
 from fastml._base.estimator import Estimator, fits
 from fastml._base.names import record_columns
-from fastml._base.numbers import Numbers
+from fastml._base.numbers import Numbers, read_matrix
 from fastml._base.parameters import RandomState, draw_seed
 from fastml._base.tables import RawTable, read_table
 from fastml._base.targets import read_labels
@@ -43,7 +43,7 @@ class Sampler(OneToOneFeatureMixin, Estimator):
         raise NotImplementedError
 
     def _plan(self, X: Any, y: Any) -> tuple[RawTable, Members]:
-        table = read_table(X)
+        table = _read(X)
         _refuse_infinity(table)
         classes, labels = read_labels(_as_labels(y), table.shape[0])
         if len(classes) < 2:
@@ -66,6 +66,13 @@ class Sampler(OneToOneFeatureMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.target_tags.required = tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
+
+
+def _read(X: Any) -> RawTable:
+    """Text vectorisers leave the entries of each row unsorted. Only rows that are taken from the table need sorting."""
+    if sparse.issparse(X) and X.dtype.kind == "f":
+        return RawTable(read_matrix(X, any_order=True).values)
+    return read_table(X)
 
 
 def _as_labels(y: Any) -> Any:

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from fastml._base.estimator import with_parameters
 from fastml._base.parameters import Jobs, PositiveCount, RandomState
 from fastml._base.tables import RawTable
-from fastml.imbalance._likeness import nearest_mixed, plain_numbers
+from fastml.imbalance._likeness import is_few_and_thin, nearest_by_matrix, nearest_mixed, plain_numbers
 from fastml.imbalance._rows import take_rows
 from fastml.imbalance._sampler import Members, Sampler
 from fastml.imbalance._strategy import OverStrategy
@@ -66,8 +66,9 @@ class SMOTE(Sampler):
                 f"Class {label!r} has {len(rows)} row(s), and SMOTE needs {needed}: a seed and its neighbours. "
                 "Lower k_neighbors, or use RandomOverSampler."
             )
-        neighbours, random = rows[self._neighbours(table.take(rows))], self._random()
-        return Brood(rows, neighbours, random.randint(neighbours.size, size=count), random.random(count))
+        table, random = table.take(rows), self._random()
+        neighbours = self._neighbours(table)
+        return Brood(rows, table, neighbours, random.randint(neighbours.size, size=count), random.random(count))
 
     def _neighbours(self, table: RawTable) -> np.ndarray:
         points = plain_numbers(table)
@@ -75,6 +76,8 @@ class SMOTE(Sampler):
             k = int(self.k_neighbors)
             if points is None:
                 return nearest_mixed(table, k, self.n_jobs)
+            if is_few_and_thin(points):
+                return nearest_by_matrix(points, k, self.n_jobs)
             return self.nn_k_.fit(points).kneighbors(n_neighbors=k, return_distance=False)
         if points is None:
             raise ValueError("X has gaps, categories or dates, so k_neighbors must be a number, not an estimator.")

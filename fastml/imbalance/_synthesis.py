@@ -27,29 +27,32 @@ class Recipe(NamedTuple):
 class Brood(NamedTuple):
     """The new rows of one class. Each has a place in `neighbours`, which names a seed and one of its neighbours."""
 
-    members: np.ndarray
-    neighbours: np.ndarray  # for each member, the k nearest, as rows of the whole table
+    members: np.ndarray  # the class's rows in the whole table
+    table: RawTable  # just those rows
+    neighbours: np.ndarray  # for each member, the k nearest members
     places: np.ndarray
     steps: np.ndarray
 
-    def recipe(self) -> Recipe:
-        return Recipe(
-            self.members[self.places // self.neighbours.shape[1]], self.neighbours.take(self.places), self.steps
-        )
+    def among_members(self) -> Recipe:
+        return Recipe(self.places // self.neighbours.shape[1], self.neighbours.take(self.places), self.steps)
 
-    def elected(self, codes: np.ndarray) -> np.ndarray:
+    def recipe(self) -> Recipe:
+        seeds, partners, steps = self.among_members()
+        return Recipe(self.members[seeds], self.members[partners], steps)
+
+    def elected(self, column: int) -> np.ndarray:
         """For each new row, a neighbour that has the commonest category. Ties go to the partner, then the nearest."""
-        ballots = codes[self.neighbours.T]
+        voters, ballots = self.members[self.neighbours.T], self.table.column(column).values[self.neighbours.T]
         support = sum(ballots == ballot for ballot in ballots) * (ballots >= 0)
-        nearest = self.neighbours[np.arange(len(self.members)), support.argmax(axis=0)]
-        return np.where(support == support.max(axis=0), self.neighbours.T, nearest).T.take(self.places)
+        nearest = voters[support.argmax(axis=0), np.arange(len(self.members))]
+        return np.where(support == support.max(axis=0), voters, nearest).T.take(self.places)
 
 
 def synthesise(X: Any, table: RawTable, broods: list[Brood], n_jobs: int | None) -> tuple[Any, np.ndarray]:
     """The longer X, and each row's seed. An old row is its own."""
     recipe = Recipe(*map(np.concatenate, zip(*(brood.recipe() for brood in broods), strict=True)))
     if sparse.issparse(table.data):
-        grown = _grow_sparse(table.data.tocsr(), recipe)
+        grown = _grow_sparse(table.data.tocsr(), recipe, broods)
     elif is_one_matrix(X, table):
         grown = _grow_dense(table.data, recipe, n_jobs)
     else:
@@ -72,15 +75,18 @@ def _grow_dense(values: np.ndarray, recipe: Recipe, n_jobs: int | None) -> np.nd
     return grown
 
 
-def _grow_sparse(matrix: sparse.csr_array, recipe: Recipe) -> sparse.csr_array:
-    lengths, n_old = np.diff(matrix.indptr), matrix.shape[0]
+def _grow_sparse(matrix: Any, recipe: Recipe, broods: list[Brood]) -> sparse.csr_array:
+    lengths, first = np.diff(matrix.indptr), matrix.shape[0]
     room = matrix.nnz + int(lengths[recipe.seeds].sum() + lengths[recipe.partners].sum())
     values, columns = np.empty(room, matrix.dtype), np.empty(room, np.int32)
-    starts = np.empty(n_old + len(recipe.seeds) + 1, np.int64)
+    starts = np.empty(first + len(recipe.seeds) + 1, np.int64)
     values[: matrix.nnz], columns[: matrix.nnz] = matrix.data[: matrix.nnz], matrix.indices[: matrix.nnz]
-    starts[: n_old + 1] = matrix.indptr
-    cells = _for_kernel(values)
-    interpolate_sparse(cells, columns, starts, *recipe, cells, columns, starts[n_old:])
+    starts[: first + 1] = matrix.indptr
+    for brood in broods:
+        rows = brood.table.data.tocsr()
+        source = _for_kernel(rows.data), rows.indices.astype(np.int32, copy=False), rows.indptr.astype(np.int64)
+        interpolate_sparse(*source, *brood.among_members(), _for_kernel(values), columns, starts[first:])
+        first += len(brood.steps)
     starts = starts.astype(np.int32) if room < 2**31 else starts  # some estimators refuse 64-bit indices
     return sparse.csr_array((values[: starts[-1]], columns[: starts[-1]], starts), (len(starts) - 1, matrix.shape[1]))
 
@@ -92,7 +98,7 @@ def _grow_columns(X: Any, table: RawTable, recipe: Recipe, broods: list[Brood]) 
     sources, fills = [], {}
     for index, number_type in enumerate(number_types(X, table)):
         column = table.column(index)
-        donors = nearer if column.levels is None else np.concatenate([brood.elected(column.values) for brood in broods])
+        donors = nearer if column.levels is None else np.concatenate([brood.elected(index) for brood in broods])
         if (gaps := column.gaps()).any():
             donors = np.where(gaps[recipe.seeds] | gaps[donors], recipe.seeds, donors)
         sources.append(np.concatenate([old, donors]))

@@ -158,6 +158,13 @@ def test_other_holders_give_the_rows_of_an_array(sampler, form, gap):
     assert_allclose(dense, sampler.fit_resample(thin, Y)[0], atol=1e-12)
 
 
+def test_thin_unsorted_rows_give_the_rows_of_an_array():
+    thin = sparse.random_array((N, 300), density=0.05, format="csr", rng=0)[:, ::-1]
+    assert not thin.has_sorted_indices
+    assert_array_equal(*(sparse.csr_array(SAMPLERS[0].fit_resample(x, Y)[0]).toarray() for x in (thin, thin.toarray())))
+    assert not thin.has_sorted_indices
+
+
 def test_an_array_of_objects_keeps_each_columns_type():
     rows = [[index, index / 2, "ab"[index % 2], index > 60] for index in range(N)]
     result = SMOTE().fit_resample(np.array(rows, object), Y)[0]
