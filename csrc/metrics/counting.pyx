@@ -14,6 +14,7 @@ import numpy as np
 cdef enum:
     COPIES = 4  # of a small tally, so that a run of equal labels does not wait on one sum
     MOST_COPIED_CELLS = 1024
+    MOST_ALWAYS_IN_FULL = 32  # one sum for each row is quicker than two
 
 
 cdef struct Span:
@@ -27,12 +28,12 @@ def count_pairs(Table pairs, const double[::1] weights, double low, Py_ssize_t s
     (first, second). Otherwise it has three rows, by value: where the two agree, then each where they differ.
     """
     cdef Counter counter = Counter.__new__(Counter)
-    counter.pairs, counter.low, counter.size, counter.in_full = pairs, low, size, in_full
+    counter.pairs, counter.low, counter.size, counter.in_full = pairs, low, size, in_full or size <= MOST_ALWAYS_IN_FULL
     counter.weights = &weights[0] if weights is not None else NULL
-    counter.cells = size * (size if in_full else 3)
+    counter.cells = size * (size if counter.in_full else 3)
     counter.copies = COPIES if counter.cells <= MOST_COPIED_CELLS < pairs.n_rows else 1
     counter.n_shares = count_shares(pairs.n_rows, counter.cells)
-    tallies = np.zeros((counter.n_shares * counter.copies, size if in_full else 3, size))
+    tallies = np.zeros((counter.n_shares * counter.copies, counter.cells // size, size))
     cdef double[:, :, ::1] memory = tallies
     cdef Span[MOST_SHARES] spans
     counter.tallies, counter.spans = &memory[0, 0, 0], spans
@@ -41,6 +42,7 @@ def count_pairs(Table pairs, const double[::1] weights, double low, Py_ssize_t s
     for share in range(1, counter.n_shares):
         widen(spans, spans[share])
     tally = tallies.sum(axis=0) if memory.shape[0] > 1 else tallies[0]
+    tally = margins_of(tally) if counter.in_full and not in_full else tally
     return (tally, spans[0].low, spans[0].high) if spans[0].fractions == 0 else (tally, np.nan, np.nan)
 
 
@@ -72,7 +74,7 @@ cdef class Counter:
     cdef void add(
         self, const double* first, const double* second, Py_ssize_t start, Py_ssize_t count, double* tally
     ) noexcept nogil:
-        cdef int32_t[READ_ROWS] places, other_places
+        cdef int32_t[READ_ROWS] places, other_places, differs
         cdef int32_t i, a, b, size = self.size, cells = self.cells, last_copy = self.copies - 1
         cdef double low = self.low
         cdef bint in_full = self.in_full
@@ -80,12 +82,22 @@ cdef class Counter:
         for i in range(count):
             a, b = <int32_t>(first[i] - low), <int32_t>(second[i] - low)
             places[i] = (i & last_copy) * cells + (a * size + b if in_full else a + (a != b) * size)
-            other_places[i] = (i & last_copy) * cells + 2 * size + b
+            other_places[i], differs[i] = (i & last_copy) * cells + 2 * size + b, a != b
         for i in range(count):
             tally[places[i]] += weights[start + i] if weights else 1
         if not in_full:
             for i in range(count):
-                tally[other_places[i]] += (first[i] != second[i]) * (weights[start + i] if weights else 1)
+                tally[other_places[i]] += differs[i] * (weights[start + i] if weights else 1)
+
+
+cdef margins_of(const double[:, ::1] full):
+    cdef double[:, ::1] margins = np.zeros((3, full.shape[0]))
+    cdef Py_ssize_t a, b
+    for a in range(full.shape[0]):
+        for b in range(full.shape[0]):
+            margins[a != b, a] += full[a, b]
+            margins[2, b] += full[a, b] if a != b else 0
+    return margins.base
 
 
 cdef inline Span span_of(double* values, Py_ssize_t count) noexcept nogil:

@@ -4,7 +4,7 @@ cimport cython
 
 from fastml._native.common.exp cimport log
 from fastml._native.common.shares cimport count_shares, share_start
-from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, load_doubles
+from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, Vec, doubles, load_doubles
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.trees.table cimport READ_ROWS, Table
 
@@ -14,9 +14,14 @@ cdef enum:
     BUFFER = READ_ROWS + DOUBLE_LANES
 
 
-def sum_errors(Table truth, Table predictions, const double[::1] weights, Team team):
-    """Three rows, with a column for each output: the sums of e, |e| and e^2, for e = truth - prediction."""
-    return Errors().total(truth, predictions, weights, 3 * truth.n_columns, team).reshape(3, -1)
+def sum_errors(Table truth, Table predictions, const double[::1] weights, Py_ssize_t origin, Team team):
+    """Four rows, with a column for each output: the sums of |e|, e^2, d and d^2.
+
+    e = truth - prediction, and d is the truth less its own value in the row `origin`.
+    """
+    cdef Errors errors = Errors()
+    errors.origin = origin
+    return errors.total(truth, predictions, weights, 4 * truth.n_columns, team).reshape(4, -1)
 
 
 def sum_log_losses(Table labels, Table probabilities, const double[::1] weights, double least, Team team):
@@ -61,22 +66,25 @@ cdef class Sums:
 
 @cython.final
 cdef class Errors(Sums):
+    cdef Py_ssize_t origin
+
     cdef void add_block(self, Py_ssize_t start, Py_ssize_t count, const double* weights, double* sums) noexcept nogil:
         cdef double[BUFFER] truth, predictions
-        cdef Doubles error, weighted, signed_sum, absolute_sum, squared_sum
+        cdef Vec[double] totals[4]
+        cdef Doubles e, d, weight
         cdef Py_ssize_t i, output, n_outputs = self.truth.n_columns
+        cdef double origin
         for output in range(n_outputs):
+            self.truth.read_stored(output, self.origin, 1, &origin)
             read_padded(self.truth, output, start, count, truth)
             read_padded(self.predictions, output, start, count, predictions)
-            signed_sum = absolute_sum = squared_sum = doubles(0)
+            totals[0] = totals[1] = totals[2] = totals[3] = doubles(0)
             for i in range(blocks(count, DOUBLE_LANES)):
-                error = vector(truth, i) - vector(predictions, i)
-                weighted = error * vector(weights, i)
-                signed_sum, absolute_sum = signed_sum + weighted, absolute_sum + weighted.abs()
-                squared_sum = squared_sum + weighted * error
-            sums[output] += signed_sum.sum()
-            sums[n_outputs + output] += absolute_sum.sum()
-            sums[2 * n_outputs + output] += squared_sum.sum()
+                e, d, weight = vector(truth, i) - vector(predictions, i), vector(truth, i) - origin, vector(weights, i)
+                totals[0], totals[1] = totals[0] + weight * e.abs(), totals[1] + weight * e * e
+                totals[2], totals[3] = totals[2] + weight * d, totals[3] + weight * d * d
+            for i in range(4):
+                sums[i * n_outputs + output] += totals[i].sum()
 
 
 @cython.final

@@ -3,12 +3,14 @@
 import datetime as dt
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from itertools import compress
 from numbers import Real
 from typing import Any, Literal, Self
 
 import narwhals as nw
 import numpy as np
 
+from fastml._native.common.distinct import number_objects, number_strings
 from fastml._native.trees.table import is_readable
 
 Kind = Literal["number", "date", "duration", "text", "category", "empty"]
@@ -81,14 +83,17 @@ def factorize_series(series: nw.Series) -> tuple[np.ndarray, list[Any]]:
 
 
 def factorize_objects(values: np.ndarray, name: str) -> tuple[np.ndarray, list[Any]]:
-    positions: dict[Any, int] = {}
+    if values.dtype.kind == "U":
+        codes, strings = number_strings(np.require(values, requirements=["C", "A"]))
+        return codes, strings.tolist()
     try:
-        codes = np.array([positions.setdefault(value, len(positions)) for value in values.tolist()], np.intp)
+        codes, levels = number_objects(values.tolist())
     except TypeError as error:
         raise TypeError(f"Column {name}: each argument must be a string, a date or a real number ({error}).") from None
-    present = np.array([not _is_gap(value) for value in positions], bool)
-    renumbered = np.where(present, np.cumsum(present) - 1, -1)
-    return renumbered[codes], [value for value, keep in zip(positions, present, strict=True) if keep]
+    present = [not _is_gap(level) for level in levels]
+    if all(present):
+        return codes, levels
+    return np.where(present, np.cumsum(present) - 1, -1)[codes], list(compress(levels, present))
 
 
 def _is_gap(value: Any) -> bool:

@@ -10,6 +10,9 @@ from sklearn.utils import column_or_1d
 from fastml._base.columns import factorize_objects, factorize_series, read_array
 from fastml._base.counting import count_whole
 from fastml._base.parameters import ClassWeight
+from fastml._native.common.distinct import number_strings
+
+_LONG_SERIES = 1000
 
 
 def read_numbers(values: Any, name: str, n_rows: int, *, most_dimensions: int = 1) -> np.ndarray:
@@ -45,6 +48,10 @@ def read_codes(y: Any, n_rows: int | None, name: str) -> tuple[np.ndarray, np.nd
     labels = column_or_1d(labels, warn=True) if labels.ndim > 1 else labels
     if labels.dtype.kind in "OT":
         return _sort_levels(*factorize_objects(labels, name), name)
+    if labels.dtype.kind == "U":
+        codes, strings = number_strings(np.require(labels, requirements=["C", "A"]))
+        order = strings.argsort()
+        return strings[order], order.argsort()[codes]
     if counted := count_whole(labels, labels, None):
         return _close_up(labels, *counted)
     classes = np.unique(labels)
@@ -53,10 +60,10 @@ def read_codes(y: Any, n_rows: int | None, name: str) -> tuple[np.ndarray, np.nd
 
 
 def is_text_series(y: Any) -> bool:
-    """Whether this is a pandas, polars or pyarrow column of strings or categories."""
+    """Whether this is a pandas, polars or pyarrow column of strings or categories, worth reading in its own way."""
     if getattr(getattr(y, "dtype", None), "kind", "O") in "biuf" or not nw.dependencies.is_into_series(y):
         return False
-    return nw.from_native(y, series_only=True).dtype in (nw.String, nw.Categorical, nw.Enum)
+    return len(y) >= _LONG_SERIES and nw.from_native(y, series_only=True).dtype in (nw.String, nw.Categorical, nw.Enum)
 
 
 def list_labels(labels: Any) -> np.ndarray:
@@ -203,4 +210,4 @@ def _sort_levels(codes: np.ndarray, levels: list[Any], name: str) -> tuple[np.nd
     if all(isinstance(label, int | float | np.number | np.bool_) for label in classes):
         classes = np.array(classes.tolist())
         _check_discrete(classes, name)
-    return classes, np.argsort(order)[codes]
+    return classes, np.array(order).argsort()[codes]

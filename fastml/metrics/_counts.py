@@ -98,7 +98,8 @@ class Outcomes:
         if counted := count_whole(self.true, self.predicted, self.weights, in_full):
             return counted
         encoded = self._encode()
-        labels = np.union1d(encoded[0][0], encoded[1][0])
+        first, second = (classes for classes, _ in encoded)
+        labels = first if first.tolist() == second.tolist() else np.union1d(first, second)
         true, predicted = (
             codes if len(classes) == len(labels) else np.searchsorted(labels, classes)[codes.astype(np.intp)]
             for classes, codes in encoded

@@ -1,5 +1,6 @@
 """Mean errors of predicted numbers, and the log loss of predicted probabilities."""
 
+import math
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -26,11 +27,11 @@ Multioutput = Literal["raw_values", "uniform_average"] | ArrayLike
 
 
 class MeanErrors(NamedTuple):
-    """Of truth minus prediction, for each output."""
+    """For each output."""
 
-    signed: np.ndarray
     absolute: np.ndarray
     squared: np.ndarray
+    variance: np.ndarray  # of the truth
 
 
 @checks_options
@@ -72,14 +73,10 @@ def r2_score(
     `mean_squared_error`, or "variance_weighted".
     """
     truth, predictions, weights = _read(y_true, y_pred, sample_weight)
-    errors = mean_errors(truth, predictions, weights).squared
+    _, errors, variances = mean_errors(truth, predictions, weights)
     if len(truth) < 2:
         warn("R^2 score is not well-defined with less than two samples.", UndefinedMetricWarning)
         return np.nan
-    # Measuring from a row's own value gives a constant column a variance of exactly zero.
-    row = truth[0 if weights is None else weights.argmax()].astype(float)
-    mean = row + mean_errors(truth, np.broadcast_to(row, truth.shape), weights).signed
-    variances = mean_errors(truth, np.broadcast_to(mean, truth.shape), weights).squared
     with np.errstate(divide="ignore", invalid="ignore"):
         scores = 1 - errors / variances
     if force_finite:
@@ -126,11 +123,14 @@ def sum_of_log_losses(codes: np.ndarray, probabilities: np.ndarray, weights: np.
 
 
 def mean_errors(truth: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None) -> MeanErrors:
-    sums = sum_errors(_table(truth), _table(predictions), weights, team_for(None, truth.size / 4))
-    if not np.isfinite(sums[1]).all():
+    # Measuring from the heaviest row gives a constant column a variance of exactly zero, and any offset none.
+    origin = 0 if weights is None else int(weights.argmax())
+    sums = sum_errors(_table(truth), _table(predictions), weights, origin, team_for(None, truth.size / 4))
+    absolute, squared, shift, squared_shift = sums / total_weight(truth, weights)
+    if not math.isfinite(sum(absolute.tolist())):
         check_reals(truth, "y_true")
         check_reals(predictions, "y_pred")
-    return MeanErrors(*(sums / total_weight(truth, weights)))
+    return MeanErrors(absolute, squared, squared_shift - shift * shift)
 
 
 def _table(values: np.ndarray) -> Table:

@@ -31,10 +31,16 @@ LABEL_TYPES = {
 
 @pytest.mark.parametrize("kind", LABEL_TYPES)
 def test_any_label_type(kind, rng):
-    true, predicted = (LABEL_TYPES[kind](rng.integers(low, low + 4, 60)) for low in (0, 1))
+    true, predicted = (LABEL_TYPES[kind](rng.integers(low, low + 4, 1000)) for low in (0, 1))
     for name in ("confusion_matrix", "accuracy_score", "balanced_accuracy_score", "classification_report"):
         assert_same(name, true, predicted)
-    assert_same("precision_recall_fscore_support", true, predicted, sample_weight=rng.random(60))
+    assert_same("precision_recall_fscore_support", true, predicted, sample_weight=rng.random(1000))
+    assert_same("confusion_matrix", true[:20], predicted[:20])
+
+
+def test_thousands_of_distinct_strings(rng):
+    true, predicted = rng.integers(0, 3000, (2, 5000)).astype(str)
+    assert_same("recall_score", true, np.where(true < "5", true, predicted), average=None, zero_division=0)
 
 
 @pytest.mark.parametrize("seed", range(25))
