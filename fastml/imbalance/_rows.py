@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing, indexable
 
 from fastml._base.tables import RawTable, as_array
+from fastml._native.trees.table import is_readable
 
 
 def count_rows(data: Any) -> int:
@@ -26,8 +27,8 @@ def take_rows(data: Any, rows: np.ndarray) -> Any:
 def take_cells(X: Any, rows_by_column: list[np.ndarray]) -> Any:
     """Each column takes its own rows. Nested lists become an array."""
     if nw.dependencies.is_pandas_dataframe(X):
-        columns = [series.take(rows) for (_, series), rows in zip(X.items(), rows_by_column, strict=True)]
-        return type(X)(dict(enumerate(map(renumbered, columns))), copy=False).set_axis(X.columns, axis=1)
+        pairs = zip(X.items(), rows_by_column, strict=True)
+        return pandas_like(X, [renumbered(series.take(rows)) for (_, series), rows in pairs])
     if nw.dependencies.is_into_dataframe(X):
         frame = nw.from_native(X, eager_only=True)
         taken = [series[rows] for series, rows in zip(frame.iter_columns(), rows_by_column, strict=True)]
@@ -55,6 +56,12 @@ def like(X: Any, result: Any) -> Any:
     return result.tolist() if isinstance(X, list | tuple) else result.astype(getattr(X, "dtype", None), copy=False)
 
 
+def pandas_like(X: Any, columns: list[Any]) -> Any:
+    frame = type(X)(dict(enumerate(columns)), copy=False)
+    frame.columns = X.columns
+    return frame
+
+
 def renumbered(fresh: Any) -> Any:
     """Gives a pandas object of our own making a plain index, since rows that are taken twice repeat their labels."""
     if nw.dependencies.is_pandas_dataframe(fresh) or nw.dependencies.is_pandas_series(fresh):
@@ -65,6 +72,14 @@ def renumbered(fresh: Any) -> Any:
 def is_one_matrix(X: Any, table: RawTable) -> bool:
     """Whether X is numbers of a single type, which the table holds as a matrix."""
     return not isinstance(table.data, list) and (table.names is None or len(set(X.dtypes)) == 1)
+
+
+def is_pandas_of_numbers(X: Any) -> bool:
+    """Whether every column is a NumPy array of numbers, which has no types to take care of."""
+    return nw.dependencies.is_pandas_dataframe(X) and all(
+        isinstance(dtype, np.dtype) and dtype.kind in "biuf" and is_readable(np.empty(0, dtype))
+        for dtype in set(X.dtypes.tolist())
+    )
 
 
 def number_types(X: Any, table: RawTable) -> list[type | None]:

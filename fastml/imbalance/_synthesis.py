@@ -11,7 +11,15 @@ from fastml._base.memory import allocate
 from fastml._base.tables import RawTable
 from fastml._base.threads import team_for
 from fastml._native.imbalance.between import interpolate, interpolate_sparse
-from fastml.imbalance._rows import as_type, is_one_matrix, like, number_types, take_cells
+from fastml.imbalance._rows import (
+    as_type,
+    is_one_matrix,
+    is_pandas_of_numbers,
+    like,
+    number_types,
+    pandas_like,
+    take_cells,
+)
 
 _CELLS_AT_ONCE = 1 << 19
 
@@ -55,8 +63,10 @@ def synthesise(X: Any, table: RawTable, broods: list[Brood], n_jobs: int | None)
         grown = _grow_sparse(table.data.tocsr(), recipe, broods)
     elif is_one_matrix(X, table):
         grown = _grow_dense(table.data, recipe, n_jobs)
+    elif is_pandas_of_numbers(X):
+        grown = pandas_like(X, [_grow_column(series.to_numpy(), recipe) for _, series in X.items()])
     else:
-        grown = _grow_columns(X, table, recipe, broods)
+        grown = _grow_table(X, table, recipe, broods)
     return like(X, grown), np.concatenate([np.arange(table.shape[0]), recipe.seeds])
 
 
@@ -72,6 +82,13 @@ def _grow_dense(values: np.ndarray, recipe: Recipe, n_jobs: int | None) -> np.nd
     team.map(lambda rows: np.copyto(old[rows], values[rows]), blocks(old))
     seeds, partners, steps = recipe
     team.map(lambda rows: interpolate(old, seeds[rows], partners[rows], steps[rows], new[rows]), blocks(new))
+    return grown
+
+
+def _grow_column(values: np.ndarray, recipe: Recipe) -> np.ndarray:
+    grown = np.concatenate([values, np.empty(len(recipe.seeds), values.dtype)])
+    cells = _for_kernel(grown)[:, None]
+    interpolate(cells, *recipe, cells[len(values) :])
     return grown
 
 
@@ -91,7 +108,7 @@ def _grow_sparse(matrix: Any, recipe: Recipe, broods: list[Brood]) -> sparse.csr
     return sparse.csr_array((values[: starts[-1]], columns[: starts[-1]], starts), (len(starts) - 1, matrix.shape[1]))
 
 
-def _grow_columns(X: Any, table: RawTable, recipe: Recipe, broods: list[Brood]) -> Any:
+def _grow_table(X: Any, table: RawTable, recipe: Recipe, broods: list[Brood]) -> Any:
     """Every new cell is copied from some row, which keeps its type. Then numbers that lie between two are written."""
     old = np.arange(table.shape[0])
     nearer = np.where(recipe.steps < 0.5, recipe.seeds, recipe.partners)
@@ -110,8 +127,7 @@ def _grow_columns(X: Any, table: RawTable, recipe: Recipe, broods: list[Brood]) 
 
 def _strictly_between(column: Column, recipe: Recipe) -> tuple[np.ndarray, np.ndarray]:
     """The new rows whose value is neither end's, and those values."""
-    old, new = np.ascontiguousarray(column.values), np.empty(len(recipe.seeds), column.values.dtype)
-    interpolate(old[:, None], *recipe, new[:, None])
+    old, new = np.split(_grow_column(column.values, recipe), [len(column.values)])
     rows = np.flatnonzero((new != old[recipe.seeds]) & (new != old[recipe.partners]) & ~np.isnan(new))
     return rows, new[rows]
 

@@ -120,6 +120,12 @@ def test_integers_are_rounded_not_truncated(dtype, holder):
     assert_array_equal(result, SMOTE(random_state=0).fit_resample(whole.astype(float), Y)[0].round())
 
 
+def test_a_table_of_numbers_of_several_types():
+    frame = pd.DataFrame({"a": X[:, 0], "b": (X[:, 1] * 9).astype("i2"), "c": X[:, 2] > 0})
+    result, expected = (SAMPLERS[0].fit_resample(table, Y)[0] for table in (frame, frame.astype(float)))
+    pd.testing.assert_frame_equal(result, expected.round({"b": 0, "c": 0}).astype(frame.dtypes))
+
+
 def test_integers_beyond_a_floats_precision_stay_exact():
     top = np.iinfo(np.int64).max
     whole = np.column_stack([np.full(N, top), np.arange(N)])
