@@ -79,7 +79,7 @@ class Wording:
         """What takes a row from the node's parent to the node."""
         parent = self.nodes.shape.parent[node]
         column = int(self.nodes.feature[parent])
-        name = f"feature_{column}" if self.names is None else _plain(self.names[column])
+        name = f"feature_{column}" if self.names is None else printable(self.names[column])
         if self.is_binary:
             return self._binary_condition(name, column, parent, is_right=node > self.nodes.left[parent])
         code = int(self.nodes.branch[node])
@@ -97,10 +97,10 @@ class Wording:
     def outcome(self, node: int, *, show_weights: bool) -> str:
         value = self.nodes.value[node : node + 1]
         if not self.model._class_counts():
-            return f"value: [{', '.join(map(self._number, value[0]))}]"
+            return f"value: [{', '.join(map(self.number_text, value[0]))}]"
         labels = [self.class_names[value.argmax()]] if self.class_names else np.ravel(self.model._to_predictions(value))
-        weights = f"weights: [{', '.join(map(self._number, value[0] * self.nodes.cover[node]))}] " * show_weights
-        return f"{weights}class: {', '.join(map(_plain, labels))}"
+        weights = f"weights: [{', '.join(map(self.number_text, value[0] * self.nodes.cover[node]))}] " * show_weights
+        return f"{weights}class: {', '.join(map(printable, labels))}"
 
     def _binary_condition(self, name: str, column: int, parent: int, *, is_right: bool) -> str:
         store, split, threshold = self.model._trees, self.nodes.branch[parent], self.nodes.threshold[parent]
@@ -122,7 +122,7 @@ class Wording:
         levels, last = self.schema.categories[column], self.schema.most_codes - 1
         is_pooled = len(levels) > last + 1
         words = [
-            f"<{len(levels) - last} rare values>" if is_pooled and code == last else _plain(levels[code])
+            f"<{len(levels) - last} rare values>" if is_pooled and code == last else printable(levels[code])
             for code in codes
         ]
         return f"{name} = {words[0]}" if len(words) == 1 else f"{name} in {{{', '.join(words)}}}"
@@ -142,15 +142,15 @@ class Wording:
             return text.removesuffix(".000000").removesuffix(" 00:00:00")
         if kind == "duration":
             return "-" * bool(number < 0) + str(dt.timedelta(seconds=abs(number)))
-        return self._number(number)
+        return self.number_text(number)
 
-    def _number(self, number: float) -> str:
+    def number_text(self, number: float) -> str:
         if self.decimals and _SMALLEST_FLOAT32 < abs(number) < 0.5 * 10.0**-self.decimals:
             return f"{number:.{self.decimals}e}"
         return f"{number:.{self.decimals}f}"
 
 
-def _plain(value: Any) -> str:
+def printable(value: Any) -> str:
     """Users' text stays on its line, and cannot send commands to a terminal."""
     text = str(value)
     return text if text.isprintable() and text else repr(text)
