@@ -13,11 +13,10 @@ from sklearn.pipeline import Pipeline
 from fastml._base.parameters import PositiveCount, check_value
 from fastml._base.targets import place_labels, read_labels, read_numbers
 from fastml.plot._canvas import add_legend, axes, fitted, plain
-from fastml.plot._points import class_colours, name_colours, read_plane, scatter
+from fastml.plot._points import class_colours, name_colours, point_size, read_plane, scatter
 from fastml.svm import SVC, LinearSVC
 
 _PADDING = 0.08
-_OUTLINED = {"edgecolors": "white", "linewidths": 0.3}
 
 
 def plot_decision_boundary(model: Any, X: Any, y: Any = None, *, resolution: int = 300, ax: Axes | None = None) -> Axes:
@@ -45,7 +44,7 @@ def plot_decision_boundary(model: Any, X: Any, y: Any = None, *, resolution: int
     if isinstance(last, SVC | LinearSVC) and len(last.classes_) == 2:
         _draw_margin(ax, grid, model.decision_function(cells).reshape(grid.shape[:2]))
     if len(support := _support_vectors(model, last, X, points)):
-        size = 3 * np.clip(12_000 / len(points), 4, 24)
+        size = 3 * point_size(len(points)) + 6
         ax.scatter(*support.T, s=size, facecolors="none", edgecolors="k", linewidths=0.6, label="support vector")
     ax.set(xlim=extent[:2], ylim=extent[2:])
     if names is not None:
@@ -79,7 +78,7 @@ def _draw_classes(ax: Axes, predicted: np.ndarray, points: np.ndarray, y: Any, i
     if codes is None:
         scatter(ax, points, color="0.3")
     else:
-        scatter(ax, points, colours[place_labels(given, classes)][codes], **_OUTLINED if len(points) < 2000 else {})
+        scatter(ax, points, colours[place_labels(given, classes)][codes], **_outline(points))
     name_colours(ax, classes, colours)
 
 
@@ -90,8 +89,13 @@ def _draw_quantities(ax: Axes, predicted: np.ndarray, points: np.ndarray, y: Any
     else:
         values = read_numbers(y, "y", len(points))
         scale.autoscale(np.r_[values, predicted.ravel()])
-        scatter(ax, points, values, norm=scale, **_OUTLINED)
+        scatter(ax, points, values, norm=scale, **_outline(points))
     ax.figure.colorbar(ax.imshow(predicted, norm=scale, **image), ax=ax)
+
+
+def _outline(points: np.ndarray) -> dict[str, Any]:
+    """A rim sets points off from their background, but would swallow small ones."""
+    return {"edgecolors": "white", "linewidths": point_size(len(points)) / 50}
 
 
 def _draw_margin(ax: Axes, grid: np.ndarray, decisions: np.ndarray) -> None:

@@ -32,18 +32,27 @@ def plain(value: Any) -> str:
     return "\N{ZERO WIDTH SPACE}" * text.startswith("_") + escape(text)  # a legend would skip "_name"
 
 
+def counted(names: Iterable[Any], count: int, parameter: str) -> list[Any]:
+    listed = list(names)
+    if len(listed) != count:
+        raise ValueError(f"{parameter} must have {count} names. Got {len(listed)}.")
+    return listed
+
+
 def plain_names(names: Iterable[Any], count: int, parameter: str) -> list[str]:
-    texts = [plain(name) for name in names]
-    if len(texts) != count:
-        raise ValueError(f"{parameter} must have {count} names. Got {len(texts)}.")
-    return texts
+    return [plain(name) for name in counted(names, count, parameter)]
+
+
+def column_names(names: Iterable[Any] | None, count: int) -> list[Any]:
+    return [f"feature_{column}" for column in range(count)] if names is None else counted(names, count, "feature_names")
 
 
 def palette(count: int) -> np.ndarray:
     """That many different colours, as rows of RGBA."""
-    if count > 20:  # golden steps keep neighbours apart
+    if count > 40:  # golden steps keep neighbours apart
         return mpl.colormaps["turbo"](0.04 + 0.92 * (np.arange(count) * 0.618034 % 1))
-    return mpl.colormaps["tab20"](np.r_[0:20:2, 1:20:2][:count])
+    strong_then_pale, muted = np.r_[0:20:2, 1:20:2], np.r_[0:20:4, 2:20:4, 1:20:4, 3:20:4]
+    return np.vstack([mpl.colormaps["tab20"](strong_then_pale), mpl.colormaps["tab20b"](muted)])[:count]
 
 
 def add_legend(ax: Axes, location: str | None = "best") -> None:

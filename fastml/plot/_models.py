@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 
 from fastml._base.parameters import PositiveCount, check_value
 from fastml._base.targets import read_numbers
-from fastml.plot._canvas import GUIDE, add_legend, axes, fitted, plain, plain_names
+from fastml.plot._canvas import GUIDE, add_legend, axes, column_names, fitted, plain, plain_names
 
 
 def plot_importances(
@@ -23,14 +23,13 @@ def plot_importances(
     """
     check_value("top", top, PositiveCount | None)
     values, names = _importances(source)
-    names = names if feature_names is None else feature_names
-    texts = plain_names(names, len(values), "feature_names")
+    names = column_names(names if feature_names is None else feature_names, len(values))
     order = np.argsort(-np.abs(values), kind="stable")[:top]
     spread = source.importances_std[order] if hasattr(source, "importances_std") else None
 
     ax = axes(ax, (7, min(1.2 + 0.25 * len(order), 40)))
     ax.barh(range(len(order)), values[order], xerr=spread, color=np.where(values[order] < 0, "C3", "C0").tolist())
-    ax.set_yticks(range(len(order)), [texts[column] for column in order])
+    ax.set_yticks(range(len(order)), [plain(names[column]) for column in order])
     cut = f" (top {len(order)} of {len(values):,})" * (len(order) < len(values))
     ax.set(ylim=(len(order) - 0.4, -0.6), xlabel=f"Importance{cut}")
     return ax
@@ -59,12 +58,11 @@ def plot_training_curves(
 
 
 def _importances(source: Any) -> tuple[np.ndarray, Any]:
-    """The values, and the best names that come with them."""
+    """The values, and any names that come with them."""
     if isinstance(source, BaseEstimator):
         values = fitted(source, "feature_importances_", "a fitted tree model, or numbers such as a row of coef_")
         names = getattr(source, "_column_names", getattr(source, "feature_names_in_", None))
     else:
         values = np.atleast_1d(np.squeeze(np.asarray(getattr(source, "importances_mean", source))))
         names = source.index if hasattr(source, "iloc") and source.ndim == 1 else None
-    values = read_numbers(values, "importances", len(values))
-    return values, [f"feature_{column}" for column in range(len(values))] if names is None else names
+    return read_numbers(values, "importances", len(values)), names

@@ -23,17 +23,22 @@ def read_plane(X: Any) -> tuple[np.ndarray, list[Any] | None]:
 
 
 def class_colours(classes: np.ndarray) -> np.ndarray:
-    """DBSCAN's noise, -1 before the clusters 0, 1, ..., is grey."""
+    """DBSCAN's noise, -1 before the clusters 0, 1, ..., is grey, and then nothing else is."""
     if classes[:2].tolist() in ([-1], [-1, 0]):
-        return np.vstack([[0.75, 0.75, 0.75, 1], palette(len(classes) - 1)])
+        colours = palette(len(classes) + 1)
+        return np.vstack([[0.75, 0.75, 0.75, 1], colours[np.ptp(colours[:, :3], axis=1) > 0]])[: len(classes)]
     return palette(len(classes))
+
+
+def point_size(n_points: int) -> float:
+    return min(max(12_000 / n_points, 0.5), 24)
 
 
 def scatter(ax: Axes, points: np.ndarray, colours: np.ndarray | None = None, **style: Any) -> Any:
     """Points shrink as they multiply, and are drawn in random order so that no class hides another."""
     order = np.random.default_rng(0).permutation(len(points))
     defaults = {
-        "s": np.clip(12_000 / len(points), 0.5, 24),
+        "s": point_size(len(points)),
         "linewidths": 0,
         "rasterized": len(points) > _MOST_AS_VECTORS,
     }

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from fastml.ensemble import BaggingClassifier
 from fastml.ensemble._xgb_model import _XGBModel
-from fastml.plot._canvas import fitted
-from fastml.tree._export import Wording, printable
+from fastml.plot._canvas import column_names, counted, fitted
+from fastml.tree._export import Wording
 from fastml.tree._grove import Details, Grove
 from fastml.tree._nodes import Nodes
 from fastml.tree._single import _SingleTree
@@ -62,11 +63,13 @@ def _check_index(index: int | None, count: int) -> int:
 def _member_columns(model: Any, index: int, feature_names: Sequence[str] | None) -> list[str]:
     """A bagged tree numbers only the columns that it drew."""
     count, given = model.n_features_in_, model._column_names if feature_names is None else feature_names
-    names = [f"feature_{column}" for column in range(count)] if given is None else list(given)
-    if len(names) != count:
-        raise ValueError(f"feature_names must have {count} names. Got {len(names)}.")
+    names = column_names(given, count)
     return [names[c] for c in model.estimators_features_[index]] if hasattr(model, "estimators_features_") else names
 
 
 def _member_classes(model: Any, member: Any, class_names: Sequence[str] | None) -> Sequence[str] | None:
-    return class_names
+    """A bagged multiway tree knows the classes that it drew, and only by their numbers."""
+    if not (isinstance(model, BaggingClassifier) and model._is_foreign() and model.n_outputs_ == 1):
+        return class_names
+    names = counted(model.classes_ if class_names is None else class_names, len(model.classes_), "class_names")
+    return [names[int(number)] for number in member.classes_]

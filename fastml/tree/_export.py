@@ -3,13 +3,16 @@
 import datetime as dt
 import sys
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from fastml._base.parameters import Count, PositiveCount, check_value
 from fastml.tree._cart import _DecisionTree
+from fastml.tree._nodes import Nodes
 from fastml.tree._single import _SingleTree
+from fastml.tree._store import TreeStore
 
 _SMALLEST_FLOAT32 = 1.5e-45  # a cut at zero lies half of this above it
 
@@ -65,7 +68,7 @@ class Wording:
     def __init__(
         self, model: Any, feature_names: Sequence[str] | None, class_names: Sequence[str] | None, decimals: int
     ) -> None:
-        self.model, self.nodes, self.schema, self.decimals = model, model._fitted_nodes(), model._schema, decimals
+        self.model, self.nodes, self.schema, self.decimals = model, self._nodes_of(model), model._schema, decimals
         self.names = model._column_names if feature_names is None else list(feature_names)
         if self.names is not None and len(self.names) != model.n_features_in_:
             raise ValueError(f"feature_names must have {model.n_features_in_} names. Got {len(self.names)}.")
@@ -73,7 +76,6 @@ class Wording:
         if self.class_names is not None and [len(self.class_names)] != model._class_counts():
             raise ValueError(f"class_names must name each class of a single output. Got {len(self.class_names)} names.")
         self.is_binary = isinstance(model, _DecisionTree)
-        self.set_starts = model._trees.set_starts if self.is_binary else []
 
     def condition(self, node: int) -> str:
         """What takes a row from the node's parent to the node."""
@@ -102,8 +104,23 @@ class Wording:
         weights = f"weights: [{', '.join(map(self.number_text, value[0] * self.nodes.cover[node]))}] " * show_weights
         return f"{weights}class: {', '.join(map(printable, labels))}"
 
+    @cached_property
+    def store(self) -> TreeStore:
+        """Of a binary tree."""
+        return self.model._trees
+
+    @cached_property
+    def set_starts(self) -> np.ndarray:
+        return self.store.set_starts
+
+    def _nodes_of(self, model: Any) -> Nodes:
+        return model._fitted_nodes()
+
+    def _has_gaps(self, column: int) -> bool:
+        return column in self.model._notes.columns_with_gaps
+
     def _binary_condition(self, name: str, column: int, parent: int, *, is_right: bool) -> str:
-        store, split, threshold = self.model._trees, self.nodes.branch[parent], self.nodes.threshold[parent]
+        store, split, threshold = self.store, self.nodes.branch[parent], self.nodes.threshold[parent]
         if threshold == sys.float_info.max:
             return f"{name} is missing" if is_right else f"{name} is not missing"
         if column in self.schema.categories:
@@ -115,7 +132,7 @@ class Wording:
             text = self._among(name, column, codes)
         else:
             text = self._between(name, column, *((threshold, np.inf) if is_right else (-np.inf, threshold)))
-        takes_gaps = column in self.model._notes.columns_with_gaps and store.missing_left[split] != is_right
+        takes_gaps = self._has_gaps(column) and store.missing_left[split] != is_right
         return text + " or missing" * bool(takes_gaps)
 
     def _among(self, name: str, column: int, codes: list[int]) -> str:
