@@ -45,7 +45,15 @@ def plot_decision_boundary(model: Any, X: Any, y: Any = None, *, resolution: int
         _draw_margin(ax, grid, model.decision_function(cells).reshape(grid.shape[:2]))
     if len(support := _support_vectors(model, last, X, points)):
         size = 3 * point_size(len(points)) + 6
-        ax.scatter(*support.T, s=size, facecolors="none", edgecolors="k", linewidths=0.6, label="support vector")
+        ax.scatter(
+            support[:, 0],
+            support[:, 1],
+            size,
+            facecolors="none",
+            edgecolors="k",
+            linewidths=0.6,
+            label="support vector",
+        )
     ax.set(xlim=extent[:2], ylim=extent[2:])
     if names is not None:
         ax.set(xlabel=plain(names[0]), ylabel=plain(names[1]))

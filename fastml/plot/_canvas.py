@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from fastml.tree._export import printable
 
-GUIDE = {"color": "0.35", "linestyle": "--", "linewidth": 1}
+GUIDE: dict[str, Any] = {"color": "0.35", "linestyle": "--", "linewidth": 1}
 _LONGEST_NAME = 40
 _MOST_INSIDE, _MOST_IN_COLUMN, _MOST_IN_LEGEND = 6, 16, 32
 
@@ -58,8 +58,8 @@ def palette(count: int) -> np.ndarray:
 def add_legend(ax: Axes, location: str | None = "best") -> None:
     """It goes beside the axes if it is long or has no location, and is left out if too long to read."""
     count = len(ax.get_legend_handles_labels()[0])
-    if ax.get_legend():
-        ax.get_legend().remove()
+    if legend := ax.get_legend():
+        legend.remove()
     if location and 0 < count <= _MOST_INSIDE:
         ax.legend(loc=location, fontsize="small")
     elif 0 < count <= _MOST_IN_LEGEND:

@@ -14,7 +14,8 @@ from fastml._base.parameters import Positive, PositiveCount, RandomState, check_
 from fastml._base.targets import read_labels
 from fastml.cluster import ChoiceOfK, k_distances
 from fastml.metrics import silhouette_samples
-from fastml.plot._canvas import GUIDE, add_legend, axes, fitted, palette, plain, plain_names
+from fastml.plot._canvas import GUIDE, add_legend, axes, fitted, plain, plain_names
+from fastml.plot._points import class_colours
 
 
 def plot_elbow(choice: ChoiceOfK, *, ax: Axes | None = None) -> Axes:
@@ -54,7 +55,7 @@ def plot_silhouette(
         values = values[:, rows] if metric == "precomputed" else values
     scores = silhouette_samples(values, codes, metric=metric)
 
-    ax, colours, top, ticks = axes(ax), palette(len(classes)), 0.0, {}
+    ax, colours, top, ticks = axes(ax), class_colours(classes), 0.0, {}
     for code in np.unique(codes):
         band = np.sort(scores[codes == code])[::-1]
         edges = top + np.arange(len(band) + 1)
@@ -62,10 +63,9 @@ def plot_silhouette(
         if len(band) >= len(scores) / 60:  # a thinner band has no room for its name
             ticks[edges.mean()] = plain(classes[code])
         top = edges[-1] + 0.1 * len(scores) / len(classes)
-    ax.axvline(scores.mean(), label=f"mean: {scores.mean():.2f}", **GUIDE)
+    ax.axvline(scores.mean(), **GUIDE)
     ax.set_yticks(list(ticks), list(ticks.values()))
-    ax.set(xlabel="Silhouette", ylabel="Cluster", ylim=(top, -0.01 * top))
-    add_legend(ax, "lower right")
+    ax.set(xlabel=f"Silhouette (mean {scores.mean():.2f})", ylabel="Cluster", ylim=(top, -0.01 * top))
     return ax
 
 

@@ -37,12 +37,14 @@ def point_size(n_points: int) -> float:
 def scatter(ax: Axes, points: np.ndarray, colours: np.ndarray | None = None, **style: Any) -> Any:
     """Points shrink as they multiply, and are drawn in random order so that no class hides another."""
     order = np.random.default_rng(0).permutation(len(points))
-    defaults = {
+    defaults: dict[str, Any] = {
         "s": point_size(len(points)),
         "linewidths": 0,
         "rasterized": len(points) > _MOST_AS_VECTORS,
     }
-    return ax.scatter(*points[order].T, c=None if colours is None else colours[order], **(defaults | style))
+    return ax.scatter(
+        points[order, 0], points[order, 1], c=None if colours is None else colours[order], **(defaults | style)
+    )
 
 
 def name_colours(ax: Axes, classes: np.ndarray, colours: np.ndarray) -> None:

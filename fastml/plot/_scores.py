@@ -81,16 +81,20 @@ def plot_confusion_matrix(
     names = plain_names(labels if display_labels is None else display_labels, count, "display_labels")
     longest = max(map(len, names))
     side = min(3.5 + 0.25 * count, 11) + 0.07 * longest
-    ax = ConfusionMatrixDisplay(matrix, display_labels=names).plot(
-        ax=axes(ax, (side, side)),
-        cmap="Blues",
-        include_values=count <= _MOST_NUMBERED,
-        colorbar=count > _MOST_NUMBERED,
-        values_format=",.0f" if not normalize and (matrix % 1 == 0).all() else ".2f",
-        xticks_rotation="vertical" if longest * count > 40 and longest > 2 else "horizontal",
-        im_kw={"vmin": 0},
-        text_kw={"fontsize": "medium" if count <= 6 else "x-small"},
-    ).ax_
+    ax = (
+        ConfusionMatrixDisplay(matrix, display_labels=names)
+        .plot(
+            ax=axes(ax, (side, side)),
+            cmap="Blues",
+            include_values=count <= _MOST_NUMBERED,
+            colorbar=count > _MOST_NUMBERED,
+            values_format=",.0f" if not normalize and (matrix % 1 == 0).all() else ".2f",
+            xticks_rotation="vertical" if longest * count > 40 and longest > 2 else "horizontal",
+            im_kw={"vmin": 0},
+            text_kw={"fontsize": "medium" if count <= 6 else "x-small"},
+        )
+        .ax_
+    )
     step = -(-count // _MOST_NAMED)
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_ticks(range(0, count, step), names[::step])

@@ -2,25 +2,20 @@
 
 import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 
 from fastml._base.parameters import Count, Positive, PositiveCount, check_value
 from fastml.plot._canvas import axes, escape, palette
+from fastml.plot._tree_layout import Box, arrange, choose_boxes, shrink_to_fit, size_figure
 from fastml.plot._tree_words import BoostedWording, wording_of
 from fastml.tree._export import Wording
-from fastml.tree._nodes import Nodes
 
-_AUTO_DEPTH, _AUTO_ENDS = 6, 24
 _LINE_LENGTH, _MOST_LINES = 32, 3
 _FONT_SIZE = 9
-_GAP_ACROSS, _GAP_DOWN = 3.0, 1.1  # in font sizes
-_LARGEST_INCHES = 60
 
 
 def plot_tree(
@@ -54,55 +49,22 @@ def plot_tree(
     wording = wording_of(model, index, feature_names, class_names, precision)
     if impurity and isinstance(wording, BoostedWording):
         raise ValueError("A boosted tree has no impurity; its splits show their gain. Leave out impurity.")
-    boxes = _choose_boxes(wording.nodes, max_depth, max_branches)
+    boxes = choose_boxes(wording.nodes, max_depth, max_branches)
     captions, colours = _Captions(wording, impurity, node_ids, proportion), _colours(wording)
 
     is_new, ax = ax is None, axes(ax)
+    frame = {"boxstyle": "round,pad=0.3" if rounded else "square,pad=0.3", "edgecolor": "0.4", "linewidth": 0.6}
+    style: dict[str, Any] = {"va": "center", "color": "black", "size": fontsize or _FONT_SIZE, "in_layout": False}
     texts = []
     for box in boxes:
-        frame = {
-            "boxstyle": "round,pad=0.3" if rounded else "square,pad=0.3",
-            "facecolor": colours[box.node] if filled and box.node is not None else "white",
-            "edgecolor": "0.4",
-            "linewidth": 0.6,
-        }
-        style = {"va": "center", "color": "black", "size": fontsize or _FONT_SIZE, "in_layout": False}
-        texts.append(ax.text(0, 0, escape(captions.of(box)), bbox=frame, **style))
-    size = _arrange(ax, boxes, texts)
-    _fit(ax, texts, size, resize_figure=is_new, resize_text=fontsize is None)
+        fill = colours[box.node] if filled and box.node is not None else "white"
+        texts.append(ax.text(0, 0, escape(captions.of(box)), bbox=frame | {"facecolor": fill}, **style))
+    size = arrange(ax, boxes, texts)
+    if is_new:
+        size_figure(ax, size)
+    if fontsize is None:
+        shrink_to_fit(ax, texts, size)
     return ax
-
-
-@dataclass
-class _Box:
-    node: int | None  # None stands for the branches left out
-    depth: int
-    n_left_out: int = 0
-    children: list[int] = field(default_factory=list)
-
-
-def _choose_boxes(nodes: Nodes, max_depth: int | str | None, max_branches: int | None) -> list[_Box]:
-    """In breadth-first order."""
-    boxes, start, n_ends = [_Box(0, 0)], 0, 1
-    while start < len(boxes) and (depth := boxes[start].depth) != (_AUTO_DEPTH if max_depth == "auto" else max_depth):
-        families = [(box, _branches(nodes, box, max_branches)) for box in boxes[start:]]
-        n_ends += sum(len(children) - 1 for _, children in families if children)
-        if max_depth == "auto" and depth > 0 and n_ends > _AUTO_ENDS:
-            break
-        start = len(boxes)
-        for box, children in families:
-            box.children = list(range(len(boxes), len(boxes) + len(children)))
-            boxes += children
-    return boxes
-
-
-def _branches(nodes: Nodes, box: _Box, most: int | None) -> list[_Box]:
-    if box.node is None:
-        return []
-    children = nodes.left[box.node] + np.arange(nodes.n_children[box.node])
-    kept = np.sort(children[np.argsort(-nodes.cover[children], kind="stable")[:most]])
-    rest = [_Box(None, box.depth + 1, len(children) - len(kept))] * (len(kept) < len(children))
-    return [_Box(child, box.depth + 1) for child in kept.tolist()] + rest
 
 
 class _Captions:
@@ -111,7 +73,7 @@ class _Captions:
         self.impurity, self.node_ids, self.proportion = impurity, node_ids, proportion
         self.n_leaves = self.nodes.shape.sum_up(self.nodes.feature < 0)
 
-    def of(self, box: _Box) -> str:
+    def of(self, box: Box) -> str:
         node, nodes = box.node, self.nodes
         if node is None:
             return f"… {box.n_left_out:,} more"
@@ -133,7 +95,11 @@ class _Captions:
             cover = self.nodes.cover
             return f"cover {cover[node] / (cover[0] or 1):.1%}" if self.proportion else f"cover {cover[node]:,.1f}"
         rows = self.nodes.n_rows
-        return f"{rows[node] / rows[0]:.1%} of rows" if self.proportion else f"{rows[node]:,} row{'s' * int(rows[node] != 1)}"
+        return (
+            f"{rows[node] / rows[0]:.1%} of rows"
+            if self.proportion
+            else f"{rows[node]:,} row{'s' * int(rows[node] != 1)}"
+        )
 
 
 def _wrap(text: str) -> list[str]:
@@ -159,48 +125,3 @@ def _colours(wording: Wording) -> np.ndarray:
         colours = mpl.colors.to_rgba_array(["tab:blue", "tab:red"])[(offsets > 0).astype(int)]
         strength = np.sqrt(np.abs(offsets) / (np.abs(offsets).max() or 1))
     return 1 - 0.55 * strength.clip(0, 1)[:, None] * (1 - colours)
-
-
-def _arrange(ax: Axes, boxes: list[_Box], texts: list[Any]) -> np.ndarray:
-    """Places the boxes and joins them, in units of points. Returns the width and height of the whole."""
-    sizes = np.array([text.get_window_extent().size for text in texts]) * 72 / ax.figure.dpi
-    across, down = np.array([_GAP_ACROSS, _GAP_DOWN]) * texts[0].get_size()
-    depths = np.array([box.depth for box in boxes])
-    widths = np.zeros(depths.max() + 1)
-    np.maximum.at(widths, depths, sizes[:, 0] + across)
-    x = (np.cumsum(widths) - widths)[depths]
-    y, height = _stack(boxes, sizes[:, 1] + down)
-    for text, *position in zip(texts, x, y, strict=True):
-        text.set_position(position)
-    elbows = [
-        [(x[parent], y[parent]), (x[child] - across / 2, y[parent]), (x[child] - across / 2, y[child]), (x[child], y[child])]
-        for parent, box in enumerate(boxes)
-        for child in box.children
-    ]
-    ax.add_collection(LineCollection(elbows, colors="0.5", linewidths=0.8))
-    ax.set(xlim=(-across / 2, widths.sum() - across / 2), ylim=(height, 0))
-    ax.set_axis_off()
-    return np.array([widths.sum(), height])
-
-
-def _stack(boxes: list[_Box], heights: np.ndarray) -> tuple[np.ndarray, float]:
-    """Each subtree gets a band of its own, with its root in the middle. Returns the middles, and the total height."""
-    bands, middles = heights.copy(), np.empty(len(boxes))
-    for number, box in reversed(list(enumerate(boxes))):
-        bands[number] = max(heights[number], bands[box.children].sum())
-    middles[0] = bands[0] / 2
-    for number, box in enumerate(boxes):
-        inner = bands[box.children]
-        middles[box.children] = middles[number] - inner.sum() / 2 + np.cumsum(inner) - inner / 2
-    return middles, bands[0]
-
-
-def _fit(ax: Axes, texts: list[Any], size: np.ndarray, *, resize_figure: bool, resize_text: bool) -> None:
-    if resize_figure:
-        ax.figure.set_layout_engine("none")
-        ax.figure.set_size_inches(size / max(72, size.max() / _LARGEST_INCHES))
-        ax.set_position((0, 0, 1, 1))
-    scale = min(ax.bbox.size * 72 / ax.figure.dpi / size)
-    if resize_text and scale < 1:
-        for text in texts:
-            text.set_size(max(1, _FONT_SIZE * scale))

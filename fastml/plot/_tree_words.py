@@ -1,11 +1,12 @@
 """Finds the tree to draw in any tree model, and says what is in its nodes."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
 
-from fastml.ensemble import BaggingClassifier
+from fastml.ensemble._averaging import _Averaging
 from fastml.ensemble._xgb_model import _XGBModel
 from fastml.plot._canvas import column_names, counted, fitted
 from fastml.tree._export import Wording
@@ -50,8 +51,9 @@ def wording_of(
     member = members[index := _check_index(index, len(members))]
     if not isinstance(member, _SingleTree):
         raise TypeError(f"This plot needs fastml's trees. The members are {type(member).__module__}'s estimators.")
-    names = _member_columns(model, index, feature_names)
-    return Wording(member, names, _member_classes(model, member, class_names), decimals)
+    if isinstance(model, _Averaging) and model._class_counts():
+        member, class_names = _relabelled(model, member, class_names), None if model.n_outputs_ == 1 else class_names
+    return Wording(member, _member_columns(model, index, feature_names), class_names, decimals)
 
 
 def _check_index(index: int | None, count: int) -> int:
@@ -62,14 +64,15 @@ def _check_index(index: int | None, count: int) -> int:
 
 def _member_columns(model: Any, index: int, feature_names: Sequence[str] | None) -> list[str]:
     """A bagged tree numbers only the columns that it drew."""
-    count, given = model.n_features_in_, model._column_names if feature_names is None else feature_names
-    names = column_names(given, count)
+    names = column_names(model._column_names if feature_names is None else feature_names, model.n_features_in_)
     return [names[c] for c in model.estimators_features_[index]] if hasattr(model, "estimators_features_") else names
 
 
-def _member_classes(model: Any, member: Any, class_names: Sequence[str] | None) -> Sequence[str] | None:
-    """A bagged multiway tree knows the classes that it drew, and only by their numbers."""
-    if not (isinstance(model, BaggingClassifier) and model._is_foreign() and model.n_outputs_ == 1):
-        return class_names
-    names = counted(model.classes_ if class_names is None else class_names, len(model.classes_), "class_names")
-    return [names[int(number)] for number in member.classes_]
+def _relabelled(model: _Averaging, member: Any, class_names: Sequence[str] | None) -> Any:
+    """The members of forests and bags know the classes that they drew, and only by their numbers."""
+    names = model._all_classes()
+    if class_names is not None and len(names) == 1:
+        names = [np.array(counted(class_names, len(names[0]), "class_names"), object)]
+    member = copy(member)
+    member._set_classes([known[drawn.astype(int)] for known, drawn in zip(names, member._all_classes(), strict=True)])
+    return member
