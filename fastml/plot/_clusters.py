@@ -98,7 +98,7 @@ def plot_dendrogram(
     else:
         merges = np.asarray(source, np.float64)
     names = None if labels is None else plain_names(labels, len(merges) + 1, "labels")
-    defaults = {"truncate_mode": "lastp", "p": max_leaves, "orientation": "right", "above_threshold_color": "0.5"}
+    defaults = {"truncate_mode": "lastp", "p": max_leaves, "orientation": "right", "above_threshold_color": "0.2"}
     style = defaults | {"leaf_font_size": 8} | style
 
     ax = axes(ax, (7, min(1.5 + 0.15 * min(max_leaves, len(merges)), 40)))

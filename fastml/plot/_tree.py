@@ -2,13 +2,13 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 
-from fastml._base.parameters import Count, Positive, PositiveCount, check_value
+from fastml._base.parameters import Advice, Count, Positive, PositiveCount, check_value
 from fastml.plot._canvas import axes, escape, palette
 from fastml.plot._tree_layout import Box, arrange, choose_boxes, shrink_to_fit, size_figure
 from fastml.plot._tree_words import BoostedWording, wording_of
@@ -25,7 +25,8 @@ def plot_tree(
     max_depth: int | Literal["auto"] | None = "auto",
     max_branches: int | None = 12,
     feature_names: Sequence[str] | None = None,
-    class_names: Sequence[str] | None = None,
+    class_names: Sequence[str] | bool | None = None,
+    label: Literal["all"] = "all",
     filled: bool = True,
     rounded: bool = True,
     impurity: bool = False,
@@ -44,8 +45,10 @@ def plot_tree(
     check_value("index", index, Count | None)
     check_value("max_depth", max_depth, Count | Literal["auto"] | None)
     check_value("max_branches", max_branches, PositiveCount | None)
+    check_value("label", label, Annotated[Literal["all"], Advice("Lower max_depth or precision for less text.")])
     check_value("precision", precision, Count)
     check_value("fontsize", fontsize, Positive | None)
+    class_names = None if isinstance(class_names, bool) else class_names  # classes are always named
     wording = wording_of(model, index, feature_names, class_names, precision)
     if impurity and isinstance(wording, BoostedWording):
         raise ValueError("A boosted tree has no impurity; its splits show their gain. Leave out impurity.")

@@ -90,6 +90,8 @@ def test_what_is_refused(table):
             plot_tree(forest, index)
     with pytest.raises(ValueError, match="feature_names must have 2"):
         plot_tree(forest, 0, feature_names=["a"])
+    with pytest.raises(ValueError, match="'label' parameter"):
+        plot_tree(forest, 0, label="root")
     with pytest.raises(TypeError, match="one of fastml's trees"):
         plot_tree(TheirTree().fit([[0], [1]], [0, 1]))
     with pytest.raises(ValueError, match="not fitted"):
