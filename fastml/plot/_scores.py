@@ -31,9 +31,9 @@ def plot_roc_curve(
     """
     curves = list(_one_against_rest(y_true, y_score, pos_label, name))
     ax = _curve_axes(ax, len(curves))
-    for title, is_positive, scores in curves:
+    for title, positive, is_positive, scores in curves:
         fpr, tpr, _ = metrics.roc_curve(is_positive, scores, sample_weight=sample_weight)
-        RocCurveDisplay(fpr=fpr, tpr=tpr, roc_auc=metrics.auc(fpr, tpr)).plot(ax, name=title)
+        RocCurveDisplay(fpr=fpr, tpr=tpr, roc_auc=metrics.auc(fpr, tpr), pos_label=positive).plot(ax, name=title)
     ax.axline((0, 0), (1, 1), **GUIDE)
     add_legend(ax, "lower right")
     return ax
@@ -54,10 +54,10 @@ def plot_precision_recall_curve(
     """
     curves = list(_one_against_rest(y_true, y_score, pos_label, name))
     ax = _curve_axes(ax, len(curves))
-    for title, is_positive, scores in curves:
+    for title, positive, is_positive, scores in curves:
         precision, recall, _ = metrics.precision_recall_curve(is_positive, scores, sample_weight=sample_weight)
         average = metrics.average_precision_score(is_positive, scores, sample_weight=sample_weight)
-        PrecisionRecallDisplay(precision, recall, average_precision=average).plot(ax, name=title)
+        PrecisionRecallDisplay(precision, recall, average_precision=average, pos_label=positive).plot(ax, name=title)
     if len(curves) == 1:
         ax.axhline(precision[0], **GUIDE)
     add_legend(ax, "lower left")
@@ -110,8 +110,8 @@ def _curve_axes(ax: Axes | None, n_curves: int) -> Axes:
 
 def _one_against_rest(
     y_true: Any, y_score: Any, pos_label: Any, name: str | None
-) -> Iterator[tuple[str | None, np.ndarray, np.ndarray]]:
-    """For each curve: its title, which rows are positive, and their scores."""
+) -> Iterator[tuple[str | None, str | None, np.ndarray, np.ndarray]]:
+    """For each curve: its title, the positive label if it is the only curve, which rows are positive, and their scores."""
     scores = np.atleast_1d(y_score)
     classes, codes = read_labels(y_true, len(scores))
     if len(classes) < 2:
@@ -126,4 +126,5 @@ def _one_against_rest(
             raise ValueError(f"pos_label must be one of {classes.tolist()}. Got {pos_label!r}.")
     for code in chosen:
         words = [name] * (name is not None) + [classes[code]] * (len(chosen) > 1)
-        yield ": ".join(map(plain, words)) or None, codes == code, scores[:, code] if is_whole else scores.ravel()
+        title, positive = ": ".join(map(plain, words)) or None, plain(classes[code]) if len(chosen) == 1 else None
+        yield title, positive, codes == code, scores[:, code] if is_whole else scores.ravel()

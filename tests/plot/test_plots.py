@@ -31,8 +31,9 @@ def ticks(axis):
 
 
 def test_roc_curves_of_two_models_share_axes(rng, ax):
-    y, scores = np.where(Y == 1, "yes", "no"), X[:, 0] + 4 * rng.normal(size=90)
+    y, scores = np.where(Y == 1, "yes", "no"), X[:, 0] + 3 * rng.normal(size=90)
     assert plot.plot_roc_curve(y, np.c_[-scores, scores], name="one", ax=ax) is ax
+    assert "Positive label: yes" in ax.get_xlabel()
     plot.plot_roc_curve(y, scores, pos_label="no", name="two", ax=ax)
     assert_allclose(ax.lines[0].get_data(), metrics.roc_curve(y, scores, pos_label="yes")[:2])
     area = metrics.roc_auc_score(y, scores)
