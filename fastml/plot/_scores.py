@@ -111,7 +111,7 @@ def _curve_axes(ax: Axes | None, n_curves: int) -> Axes:
 def _one_against_rest(
     y_true: Any, y_score: Any, pos_label: Any, name: str | None
 ) -> Iterator[tuple[str | None, str | None, np.ndarray, np.ndarray]]:
-    """For each curve: its title, the positive label if it is the only curve, which rows are positive, and their scores."""
+    """For each curve: its title, a lone curve's positive label, which rows are positive, and their scores."""
     scores = np.atleast_1d(y_score)
     classes, codes = read_labels(y_true, len(scores))
     if len(classes) < 2:
