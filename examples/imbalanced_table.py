@@ -6,11 +6,11 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pandas as pd
-from fastml.imbalance import RandomUnderSampler, ResampledClassifier, ThresholdClassifier
 from matplotlib import pyplot
 from sklearn.model_selection import train_test_split
 
 from fastml.ensemble import XGBClassifier
+from fastml.imbalance import RandomUnderSampler, ResampledClassifier, ThresholdClassifier
 from fastml.metrics import classification_report, f1_score
 from fastml.plot import plot_confusion_matrix, plot_importances, plot_precision_recall_curve
 

@@ -68,7 +68,7 @@ def plot_confusion_matrix(
     y_true: Any,
     y_pred: Any,
     *,
-    labels: Sequence[Any] | None = None,
+    labels: Any = None,
     display_labels: Sequence[Any] | None = None,
     sample_weight: Any = None,
     normalize: Literal["true", "pred", "all"] | None = None,
