@@ -70,6 +70,16 @@ class _Averaging(Outputs, TreeModel):
             )
         return [self._draws.rows(member) for member in range(len(self._draws.seeds))]
 
+    def predict_contributions(self, X: Any) -> Any:
+        """Each column's Shapley value, and then the bias. They sum to `predict_proba`, or to a regressor's `predict`.
+
+        The shape is (rows, columns + 1), or (rows, classes or targets, columns + 1).
+        """
+        n_trees = self._fitted_trees().n_trees
+        sums = self._contributions(self._read(X), 0, n_trees)
+        sums /= n_trees
+        return self._arrange_contributions(sums)
+
     def _begin_fit(self, X: Any, y: Any, sample_weight: Any) -> tuple[Examples, int]:
         """The examples, and how many members a warm start keeps."""
         kept = len(self._draws.seeds) if hasattr(self, "_draws") else 0

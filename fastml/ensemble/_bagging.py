@@ -86,6 +86,17 @@ class _Bagging(_Averaging, _BaseEstimatorFirst):
     def estimators_features_(self) -> list[np.ndarray]:
         return [self._draws.columns(member) for member in range(len(self._draws.seeds))]
 
+    @available_if(lambda self: self._bags_our_trees())
+    def predict_contributions(self, X: Any) -> Any:
+        """As in a forest. Only for fastml's CART trees."""
+        return super().predict_contributions(X)
+
+    def _bags_our_trees(self) -> bool:
+        base = getattr(self, "estimator_", self.estimator)
+        if not (base is None or is_our_tree(base)):
+            raise AttributeError(f"predict_contributions needs fastml's CART trees, not {type(base).__name__}.")
+        return True
+
     def _default_tree(self) -> Any:
         raise NotImplementedError
 

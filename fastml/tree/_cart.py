@@ -43,6 +43,14 @@ class _DecisionTree(_SingleTree, _CartLimits):
         self._adopt(nursery.grow(weights, draw_seed(self.random_state), together=True), nursery.columns_with_gaps)
         return self
 
+    def predict_contributions(self, X: Any) -> Any:
+        """Each column's Shapley value, and then the bias. They sum to `predict_proba`, or to a regressor's `predict`.
+
+        The shape is (rows, columns + 1), or (rows, classes or targets, columns + 1).
+        """
+        self._fitted_trees()
+        return self._arrange_contributions(self._contributions(self._read(X), 0, 1))
+
     def _adopt(self, grove: Grove, columns_with_gaps: list[int]) -> None:
         self._trees, self._details = grove
         self._notes = Notes(columns_with_gaps)

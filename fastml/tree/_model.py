@@ -9,6 +9,7 @@ from sklearn.utils import Tags
 
 from fastml._base.estimator import Estimator
 from fastml._base.examples import Examples
+from fastml._base.memory import allocate
 from fastml._base.names import check_columns, record_columns
 from fastml._base.tables import RawTable, read_table
 from fastml._base.threads import team_for
@@ -86,3 +87,14 @@ class TreeModel(Estimator):
         leaves = self._trees.predictor.apply(table, first, stop, self._prediction_team(table, stop - first))
         self._check_finite(table)
         return leaves
+
+    def _contributions(self, table: Table, first: int, stop: int) -> np.ndarray:
+        """Shapley values of `base` plus these trees: (rows, columns + 1), or (rows, outputs, columns + 1)."""
+        store = self._trees
+        shape = table.n_rows, len(store.base), len(store.n_categories) + 1
+        contributions = allocate(shape, np.float64, "Explain fewer rows at a time.")
+        table.read_all()
+        self._check_finite(table)
+        steps = (table.n_rows - 1) * int(store.roots[stop] - store.roots[first] + shape[2])  # threads share out rows
+        store.explainer.explain(table, first, stop, contributions, team_for(getattr(self, "n_jobs", None), steps))
+        return contributions[:, 0] if shape[1] == 1 else contributions

@@ -64,6 +64,12 @@ class Outputs:
     def _by_output(self, values: np.ndarray) -> Any:
         return values if self.n_outputs_ == 1 else np.split(values, np.cumsum(self._class_counts())[:-1], axis=1)
 
+    def _arrange_contributions(self, contributions: np.ndarray) -> Any:
+        """So that sums over the last axis have the shape of `predict_proba`, or of a regressor's `predict`."""
+        if not self._class_counts():
+            return contributions
+        return self._by_output(contributions.reshape(len(contributions), -1, contributions.shape[-1]))
+
     def _from_numbers(self, y: np.ndarray) -> np.ndarray:
         """The examples' y, as the user gave it."""
         return y[:, 0] if self.n_outputs_ == 1 else y

@@ -10,6 +10,7 @@ from fastml._base.state import Part
 from fastml._native.common.team import Team
 from fastml._native.trees.predictor import Predictor
 from fastml._native.trees.recorder import Recorder
+from fastml._native.trees.shapley import Explainer
 from fastml.tree._packing import narrow, pack_leaves, unpack_leaves
 from fastml.tree._shape import Shape
 
@@ -143,6 +144,10 @@ class TreeStore(Part, saved_name="trees"):
     @cached_property
     def predictor(self) -> Predictor:
         return Predictor(self)
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        return Explainer(self, self.predictor.positions)
 
     @property
     def split_feature(self) -> np.ndarray:

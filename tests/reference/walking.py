@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def apply(store, X):
+def router(store):
     split_of = np.cumsum(store.feature >= 0) - 1
     set_starts = store.set_starts
 
@@ -16,6 +16,12 @@ def apply(store, X):
                 int(value)
             ]
         return value > store.threshold[split]
+
+    return goes_right
+
+
+def apply(store, X):
+    split_of, goes_right = np.cumsum(store.feature >= 0) - 1, router(store)
 
     def leaf(root, row):
         node = root
