@@ -32,6 +32,9 @@ from functools import cache
 import numpy as np
 
 
+cdef extern from "inlining.h":
+    pass
+
 cdef enum:
     MOST_VECTORS = 8  # of rows, in a block
     BLOCK_BYTES = 1 << 22
@@ -171,7 +174,11 @@ cdef class Explanation:
         memset(<void*>block.totals, 0, self.out.shape[1] * self.n_used * block.n_vectors * sizeof(Doubles))
         for tree in range(self.first_tree, self.stop_tree):
             block.rule = self.model.rules[tree]
-            if not self.add_tree(&block, tree, thread):
+            if block.n_vectors == block.n_values == 1:  # constants take most of the loops out of a single row's work
+                self.add_tree(Block(1, 1, block.rule, block.columns, block.totals, block.levels), tree, thread)
+            else:
+                self.add_tree(block, tree, thread)
+            if self.team.stopped.load():
                 return
         self.write(&block, start, count)
 
@@ -184,20 +191,18 @@ cdef class Explanation:
             column[block.n_vectors - 1] = doubles(NAN)
             self.table.read(self.model.used[position] if is_whole else position, start, count, <double*>column)
 
-    cdef bint add_tree(self, const Block* block, Py_ssize_t tree, int thread) noexcept nogil:
-        """False if the run was stopped."""
+    cdef inline void add_tree(self, Block block, Py_ssize_t tree, int thread) noexcept nogil:
         cdef Py_ssize_t index, level, following
         cdef Py_ssize_t stop = self.tour.starts[tree + 1], stride = self.n_used * block.n_vectors
         cdef Doubles* totals = block.totals + self.first_output(tree) * stride
         cdef const Fork* forks = self.tour.forks.data()
         for index in range(self.tour.starts[tree], stop):
             if index % FORKS_BETWEEN_CHECKS == 0 and self.team.should_stop(thread):
-                return False
-            descend(block, forks + index, &self.tour.value[0, 0])
+                return
+            descend(&block, forks + index, &self.tour.value[0, 0])
             following = forks[index + 1].level if index + 1 < stop else 1
             for level in range(forks[index].level, following - 1, -1):
-                ascend(block, block.levels + level, totals, stride)
-        return True
+                ascend(&block, block.levels + level, totals, stride)
 
     cdef void write(self, const Block* block, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
         cdef Py_ssize_t row, k, position, n_columns = self.out.shape[2] - 1, stride = block.n_vectors * DOUBLE_LANES
@@ -238,14 +243,14 @@ cdef inline void find_known(Level* level, Rule rule) noexcept nogil:
 
 
 cdef inline void find_pull(const Block* block, Level* level) noexcept nogil:
-    cdef Fork fork = level.fork[0]
+    cdef const Fork* fork = level.fork
     cdef Py_ssize_t v, n_vectors = block.n_vectors
     cdef const Doubles* column = block.columns + fork.position * n_vectors
     cdef const Doubles* followed = block.levels[fork.earlier].follows + fork.earlier_side * n_vectors
     cdef Doubles left, so_far
     for v in range(n_vectors):
         so_far = followed[v]
-        left = so_far * goes_left(&fork, column[v])
+        left = so_far * goes_left(fork, column[v])
         level.follows[v], level.follows[n_vectors + v] = left, so_far - left
         level.pull[v] = left - so_far * fork.left_share
 
@@ -292,16 +297,21 @@ cdef inline void ascend(const Block* block, const Level* level, Doubles* totals,
             parent.settled[slot] = level.settled[k]
             continue
         parent.settled[slot] = NAN
-        merge(block, level[0], k, parent.values + slot * size, totals + k * stride)
+        merge(block, level, k, parent.values + slot * size, totals + k * stride)
 
 
-cdef inline void merge(const Block* block, Level level, Py_ssize_t k, Doubles* merged, Doubles* totals) noexcept nogil:
+cdef inline void merge(
+    const Block* block, const Level* level, Py_ssize_t k, Doubles* merged, Doubles* totals
+) noexcept nogil:
     cdef Py_ssize_t v, q, i, n_vectors = block.n_vectors, n_points = block.rule.size, other = block.n_values + k
     cdef Doubles left_constant = doubles(level.settled[k]), right_constant = doubles(level.settled[other])
     cdef bint left_varies = level.settled[k] != level.settled[k]
     cdef bint right_varies = level.settled[other] != level.settled[other]
     cdef Doubles* lefts = level.values + k * n_vectors * n_points
     cdef Doubles* rights = level.values + other * n_vectors * n_points
+    cdef const Doubles* reach = level.reach
+    cdef const double* known = level.known
+    cdef const double* slope = level.slope
     cdef double left_share = level.fork.left_share
     cdef Doubles pull, right, gap, integral
     for v in range(n_vectors):
@@ -310,6 +320,6 @@ cdef inline void merge(const Block* block, Level level, Py_ssize_t k, Doubles* m
             i = v * n_points + q
             right = rights[i] if right_varies else right_constant
             gap = (lefts[i] if left_varies else left_constant) - right
-            merged[i] = right + (pull * level.known[q] + left_share) * gap
-            integral = integral + level.reach[i] * level.slope[q] * gap
+            merged[i] = right + (pull * known[q] + left_share) * gap
+            integral = integral + reach[i] * slope[q] * gap
         totals[v] = totals[v] + pull * integral
