@@ -60,6 +60,11 @@ cdef class Table:
             add_sparse(self, self.arrays)
         self.n_columns = self.columns.size()
 
+    def with_implicit_gaps(self):
+        """Make the cells that a sparse matrix does not store missing, rather than zero."""
+        self.implicit = NAN
+        return self
+
     def read_all(self):
         """Read every stored value, only to look for infinities."""
         cdef double[READ_ROWS] values

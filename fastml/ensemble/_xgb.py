@@ -21,6 +21,7 @@ from fastml._base.parameters import (
 from fastml._base.tables import RawTable
 from fastml._base.targets import drop_absent_classes, match_labels, read_labels, read_targets, weigh_classes
 from fastml._native.trees.predictor import Link
+from fastml.ensemble._exchange.mixin import ModelFiles
 from fastml.ensemble._objectives import AbsoluteError, Logistic, Objective, Poisson, PseudoHuber, Quantile, Softmax
 from fastml.ensemble._xgb_model import IterationRange, _XGBModel, read_offsets
 from fastml.ensemble._xgb_parameters import PARAMETERS_DOC
@@ -30,7 +31,7 @@ _POISSON_MAX_DELTA_STEP = 0.7
 
 
 @with_parameters
-class XGBClassifier(Classifier, _XGBModel):
+class XGBClassifier(Classifier, ModelFiles, _XGBModel):
     __doc__ = f"""Second-order boosted trees for classification, on raw tables, arrays or sparse matrices.
     {PARAMETERS_DOC}
     objective, num_class
@@ -92,7 +93,7 @@ class XGBClassifier(Classifier, _XGBModel):
 
 
 @with_parameters
-class XGBRegressor(Regressor, _XGBModel):
+class XGBRegressor(Regressor, ModelFiles, _XGBModel):
     __doc__ = f"""Second-order boosted trees for regression, on raw tables, arrays or sparse matrices.
 
     y may have several columns, each of which gets trees of its own.

@@ -22,13 +22,18 @@ _SUSPECT_LEVELS, _SUSPECT_SHARE = 32, 0.9
 
 @dataclass(frozen=True)
 class Schema(Part, saved_name="schema"):
-    """A category's code is its position in `categories`, except that those past `most_codes` share the last code."""
+    """A category's code is its position in `categories`, except that those past `most_codes` share the last code.
+
+    A model `from_xgboost` reads input as XGBoost does: what a sparse matrix does not store is missing, and an array
+    gives categories by code. A column of the kind "codes" has no names for them; its last code stands for all others.
+    """
 
     kinds: dict[int, str]  # of the columns that are not plain numbers
     categories: dict[int, list[Any]]
     booleans: list[int]
     most_codes: int
     missing: float
+    from_xgboost: bool = False
 
     @classmethod
     def learn(cls, X: RawTable, weights: np.ndarray | None, most_codes: int, missing: float = math.nan) -> Self:
@@ -60,10 +65,11 @@ class Schema(Part, saved_name="schema"):
 
     def encode(self, X: RawTable) -> Table:
         if self.kinds or isinstance(X.data, list):
-            columns = [self._encode_column(X.column(index), index, X.names) for index in range(X.shape[1])]
+            columns = [self._encode_column(self._column(X, index), index, X.names) for index in range(X.shape[1])]
             return Table(columns, math.nan)
         if sparse.issparse(X.data):
             _check_sparse_finite(X, self.missing)
+            return self._sparse_table(X.data)
         return Table(X.data, self.missing)
 
     def decode(self, column: int, numbers: np.ndarray) -> np.ndarray:
@@ -81,7 +87,18 @@ class Schema(Part, saved_name="schema"):
         columns = positions[entries.col]
         wanted = columns >= 0
         coordinates = entries.row[wanted], columns[wanted]
-        return Table(sparse.csc_array((entries.data[wanted], coordinates), (X.shape[0], n_wanted)), self.missing)
+        return self._sparse_table(sparse.csc_array((entries.data[wanted], coordinates), (X.shape[0], n_wanted)))
+
+    def _sparse_table(self, matrix: Any) -> Table:
+        table = Table(matrix, self.missing)
+        return table.with_implicit_gaps() if self.from_xgboost else table
+
+    def _column(self, X: RawTable, index: int) -> Column:
+        if not (self.from_xgboost and sparse.issparse(X.data)):
+            return X.column(index)
+        stored, values = X.data[:, [index]].tocoo(), np.full(X.shape[0], np.nan)
+        values[stored.row] = stored.data
+        return Column("number", values)
 
     @cached_property
     def _codes(self) -> dict[int, dict[Any, int]]:
@@ -98,6 +115,8 @@ class Schema(Part, saved_name="schema"):
             return column.values
         if kind == "empty" or column.gaps().all():
             return np.broadcast_to(np.nan, len(column.values))
+        if kind == "codes" or (self.from_xgboost and kind == "category" and column.kind == "number" and not names):
+            return self._encode_codes(column, index, label_column(names, index))
         if kind in _CATEGORICAL and column.kind in ("number", *_CATEGORICAL):
             return self._encode_categories(_with_levels(column), index, label_column(names, index))
         if kind == "number" and column.levels and not any(isinstance(level, str) for level in column.levels):
@@ -106,6 +125,22 @@ class Schema(Part, saved_name="schema"):
             f"Column {label_column(names, index)} held {_KIND_NAMES[kind]} at fit, "
             f"but now holds {_KIND_NAMES[column.kind]}. Convert it as it was converted for fit."
         )
+
+    def _encode_codes(self, column: Column, index: int, label: str) -> np.ndarray:
+        if column.kind != "number":
+            raise ValueError(
+                f"The model file has no names for the categories of column {label}. Pass the codes that they had in "
+                "training (in pandas, .cat.codes), with NaN for the gaps."
+            )
+        with np.errstate(over="ignore"):
+            codes, n_codes = column.values.astype(np.float32), len(self.categories[index])
+        is_other = (codes < 0) | (codes >= n_codes)
+        if self.kinds[index] != "codes" and is_other.any():
+            raise ValueError(
+                f"In an array, column {label} must hold the codes of its {n_codes} categories, but it holds "
+                f"{codes[is_other][0]}. Pass a table to give categories by name, and NaN for a gap."
+            )
+        return np.where(is_other, n_codes - 1, np.floor(codes))
 
     def _encode_categories(self, column: Column, index: int, label: str) -> np.ndarray:
         known, levels = self._codes[index], column.levels or []

@@ -1,0 +1,1 @@
+"""Boosted models as files in XGBoost's JSON format."""
