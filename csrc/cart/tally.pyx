@@ -96,7 +96,7 @@ cdef class Tally:
             self.is_pure &= y == first
         centre = (first * weight + total) / weight if self.targets.is_classes else first + total / weight
         if self.targets.impurity == ABSOLUTE:
-            centre = select_quantile(self.spare.data(), self.count, 0.5)
+            centre = select_quantile(self.spare.data(), self.count, 0.5, False)
         self.weight, self.value[d], self.total[d] = weight, centre, 0
         for i in range(self.count):
             y, w = self.targets.y[self.rows[i], d], weights[self.rows[i]]

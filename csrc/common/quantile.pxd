@@ -5,8 +5,8 @@ from libcpp.pair cimport pair
 ctypedef pair[double, double] Weighted  # (value, weight)
 
 
-cdef inline double select_quantile(Weighted* items, Py_ssize_t count, double quantile) noexcept nogil:
-    """The minimiser of the pinball loss; where a whole interval minimises it, the middle. Reorders the items."""
+cdef inline double select_quantile(Weighted* items, Py_ssize_t count, double quantile, bint lowest) noexcept nogil:
+    """The minimiser of the pinball loss; of a whole interval, its middle or its `lowest` end. Reorders the items."""
     cdef double total = total_weight(items, count), wanted = quantile * total, slack = 1e-12 * total, lower_half
     cdef Py_ssize_t low = 0, high = count, middle
     while high - low > 1:
@@ -17,7 +17,7 @@ cdef inline double select_quantile(Weighted* items, Py_ssize_t count, double qua
             high = middle
         else:
             low, wanted = middle, wanted - lower_half
-    if high < count and fabs(wanted - items[low].second) <= slack:
+    if not lowest and high < count and fabs(wanted - items[low].second) <= slack:
         return items[low].first / 2 + min_element(items + high, items + count).first / 2
     return items[low].first
 

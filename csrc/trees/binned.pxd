@@ -1,13 +1,16 @@
 cimport cython
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
 from fastml._native.trees.codes cimport Codes
+from fastml._native.trees.table cimport Table
 
 
 cdef enum:
     STRIPE_CODES = 8   # a stripe's columns are summed in one pass; their histograms about fill the L1 cache
     PANEL_STRIPES = 4  # a panel's histograms fit in the L2 cache
+    SPARSE = -1        # in place of a dense column
+    SORTED = -2
 
 
 cdef struct Feature:
@@ -15,10 +18,11 @@ cdef struct Feature:
     int n_bins, n_codes  # as in CodedColumn
     bint categorical
     int implicit         # the code that is not stored and is found by subtraction, or -1
-    int column           # the dense column that holds it, or -1
+    int column           # the dense column that holds it, SPARSE or SORTED
     int base             # added to its codes in that column
     int panel
     Py_ssize_t slot      # where its codes start in the panel's histogram
+    const double* values  # what each code stands for, where splits are exact; otherwise NULL
 
 
 cdef struct DenseColumn:
@@ -30,6 +34,7 @@ cdef struct DenseColumn:
 cdef struct Panel:
     int first_feature, stop_feature
     Py_ssize_t slot, n_slots    # its part of a node's histogram; its own slot 0 holds the node's total
+    Py_ssize_t layer_slots      # where rows are counted too, their counts follow in a second layer of this size
     double cost                 # codes in a row
     int n_stripes
     int[PANEL_STRIPES + 1] stripe_starts  # dense columns
@@ -52,6 +57,13 @@ cdef class BinnedTable:
     cdef uint8_t[:, ::1] column_codes
     cdef const double[::1] cuts
     cdef const Py_ssize_t[::1] cut_starts
+    cdef readonly int n_layers
+    cdef const double[::1] bin_values
+    cdef bint middle_goes_right
+    cdef Table source                     # where any feature is sorted
+    cdef vector[Feature] sorted_features  # with these, as Presorted describes them:
+    cdef const uint64_t[::1] sorted_entries
+    cdef const Py_ssize_t[::1] sorted_starts
     cdef Codes codes  # only while building
     cdef list memory
 
@@ -60,8 +72,9 @@ cdef class BinnedTable:
     cdef int add_column(self, list members) except -1
     cdef int add_dense_panels(self, list columns) except -1
     cdef int add_sparse_panels(self, list features) except -1
+    cdef int add_sorted_features(self, Table table, exact) except -1
     cdef void* allocate(self, Py_ssize_t size) except NULL
     cdef void fill_column(self, Py_ssize_t column, int thread) noexcept nogil
     cdef void fill_sparse_panel(self, Py_ssize_t panel, int thread) noexcept nogil
     cdef void fill_dense_rows(self, Py_ssize_t task, int thread) noexcept nogil
-    cdef double threshold(self, const Feature* feature, int last_left_bin) noexcept nogil
+    cdef double threshold(self, const Feature* feature, int last_left, int first_right) noexcept nogil

@@ -9,11 +9,13 @@ columns are kept twice: column by column for partitioning, and row by row in pan
 
 cimport cython
 from libc.float cimport DBL_MAX
+from libc.math cimport INFINITY, nextafter
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uintptr_t
 from libc.string cimport memcpy
 
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.trees.codes cimport Code, CodedColumn, Codes, get_code, row_of, set_code
+from fastml._native.trees.midpoint cimport cut_between
 from fastml._native.trees.table cimport Table
 
 import numpy as np
@@ -30,17 +32,21 @@ cdef enum:
 
 @cython.final
 cdef class BinnedTable:
-    def __init__(self, Table table, bins, Team team):
+    def __init__(self, Table table, bins, Team team, bint counts_rows=False):
         cdef Py_ssize_t index
         self.codes = Codes(table, bins, team)
         self.n_rows, self.n_table_columns, self.wide = table.n_rows, table.n_columns, self.codes.wide
         self.cuts, self.cut_starts, self.n_categories = bins.cuts, bins.starts, bins.n_categories
-        self.memory = []
+        self.memory, self.n_layers = [], 1 + counts_rows
+        if bins.exact is not None:
+            self.bin_values, self.middle_goes_right = bins.exact.bin_values, bins.exact.middle_goes_right
+            self.add_sorted_features(table, bins.exact)
         dense, sparse = plan_columns(self.codes)
         self.add_dense_panels(dense)
         self.add_sparse_panels(sparse)
         for index in range(<Py_ssize_t>self.panels.size()):
-            self.panels[index].slot = self.n_slots
+            self.panels[index].slot, self.panels[index].layer_slots = self.n_slots, self.panels[index].n_slots
+            self.panels[index].n_slots *= self.n_layers
             self.n_slots += self.panels[index].n_slots
             self.cost += self.panels[index].cost
             self.most_panel_slots = max(self.most_panel_slots, self.panels[index].n_slots)
@@ -75,7 +81,7 @@ cdef class BinnedTable:
         for position, index in enumerate(features, 1):
             if current == NULL:
                 current, entries = self.open_panel(), 0
-            self.add_feature(index, -1, 0, True)
+            self.add_feature(index, SPARSE, 0, True)
             entries += self.codes.columns[index].uncommon
             current.n_slots += self.features.back().n_codes
             current.cost = <double>entries / self.n_rows
@@ -113,10 +119,23 @@ cdef class BinnedTable:
         cdef CodedColumn coded = self.codes.columns[index]
         self.features.push_back(Feature(
             index, coded.n_bins, coded.n_codes, self.n_categories[index] > 0, coded.common if has_implicit else -1,
-            column, base, self.panels.size() - 1, panel.n_slots + base,
+            column, base, self.panels.size() - 1, panel.n_slots + base, NULL,
         ))
+        if self.bin_values is not None:
+            self.features.back().values = &self.bin_values[self.cut_starts[index] + index]
         panel.stop_feature += 1
         self.most_codes = max(self.most_codes, coded.n_codes)
+        return 0
+
+    cdef int add_sorted_features(self, Table table, exact) except -1:
+        cdef const double[::1] values
+        self.source, self.sorted_entries, self.sorted_starts = table, exact.entries, exact.starts
+        self.memory.append(exact)
+        for index, values, implicit in exact.columns:
+            self.sorted_features.push_back(
+                Feature(index, values.shape[0], values.shape[0] + 1, False, implicit, SORTED, 0, 0, 0, &values[0])
+            )
+            self.most_codes = max(self.most_codes, values.shape[0] + 1)
         return 0
 
     cdef void* allocate(self, Py_ssize_t size) except NULL:
@@ -184,11 +203,18 @@ cdef class BinnedTable:
                     else:
                         spread(codes + start, count, panel.rows + place, width)
 
-    cdef double threshold(self, const Feature* feature, int last_left_bin) noexcept nogil:
-        """The largest value that goes left. After the last bin, a split parts the gaps from all values."""
-        if last_left_bin == feature.n_bins - 1:
+    cdef double threshold(self, const Feature* feature, int last_left, int first_right) noexcept nogil:
+        """The largest value that goes left, given the codes of a node's rows on either side of a split.
+
+        After the last bin, a split parts the gaps from all values.
+        """
+        if (first_right if feature.values else last_left + 1) == feature.n_bins:
             return DBL_MAX
-        return self.cuts[self.cut_starts[feature.index] + last_left_bin]
+        if not feature.values:
+            return self.cuts[self.cut_starts[feature.index] + last_left]
+        if self.middle_goes_right:
+            return nextafter(-cut_between(-feature.values[first_right], -feature.values[last_left]), -INFINITY)
+        return cut_between(feature.values[last_left], feature.values[first_right])
 
 
 cdef inline void spread(Code* codes, Py_ssize_t count, Code* out, Py_ssize_t stride) noexcept nogil:

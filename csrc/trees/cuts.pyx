@@ -50,14 +50,14 @@ cdef int set_bits(Py_ssize_t members) noexcept nogil:
 cdef class Survey:
     """One pass over every value: which columns have gaps, and the cuts of those with few distinct values.
 
-    Column c has n_values[c] distinct values; counting stops past max_bins. Unless it did, the cuts between them
-    start at cuts[starts[c]].
+    Column c has n_values[c] distinct values; counting stops past max_bins. Unless it did, they start at
+    values[starts[c]], and the cuts between them at cuts[starts[c]].
     """
 
-    cdef readonly object has_missing, n_values, cuts, starts
+    cdef readonly object has_missing, n_values, values, cuts, starts
     cdef uint8_t[::1] has_missing_view
     cdef Py_ssize_t[::1] n_values_view, starts_view
-    cdef double[::1] cuts_view
+    cdef double[::1] values_view, cuts_view
     cdef uint64_t[:, :, ::1] slots
     cdef Table table
     cdef Team team
@@ -70,6 +70,7 @@ cdef class Survey:
         for column in range(table.n_columns):
             self.starts_view[column + 1] = self.starts_view[column] + min(max_bins, table.columns[column].stored + 1)
         self.cuts = self.cuts_view = np.zeros(self.starts[table.n_columns])
+        self.values = self.values_view = np.zeros(self.starts[table.n_columns])
         self.n_values = self.n_values_view = np.empty(table.n_columns, np.intp)
         self.has_missing_view = np.zeros(table.n_columns, np.uint8)
         self.has_missing = np.asarray(self.has_missing_view).view(bool)
@@ -81,7 +82,7 @@ cdef class Survey:
     cdef void survey_group(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef ValueSet[NEIGHBOURS] sets
         cdef Py_ssize_t first = task * self.group, count = min(self.group, self.table.n_columns - first)
-        cdef Py_ssize_t i, block, longest = 0
+        cdef Py_ssize_t i, block, start, longest = 0
         for i in range(count):
             self.open_set(first + i, &sets[i], &self.slots[thread, i, 0])
             longest = max(longest, self.table.columns[first + i].stored)
@@ -93,7 +94,8 @@ cdef class Survey:
         for i in range(count):
             self.n_values_view[first + i] = sets[i].size
             if sets[i].size <= self.max_bins:
-                cut_between_all(&sets[i], &self.cuts_view[self.starts_view[first + i]])
+                start = self.starts_view[first + i]
+                cut_between_all(&sets[i], &self.values_view[start], &self.cuts_view[start])
 
     cdef void open_set(self, Py_ssize_t column, ValueSet* known, uint64_t* slots) noexcept nogil:
         known[0] = ValueSet(slots, set_bits(self.starts_view[column + 1] - self.starts_view[column]), 0)
@@ -121,15 +123,15 @@ cdef class Survey:
                 insert(known, values[i])
 
 
-cdef void cut_between_all(const ValueSet* known, double* cuts) noexcept nogil:
+cdef void cut_between_all(const ValueSet* known, double* values, double* cuts) noexcept nogil:
     cdef Py_ssize_t i, count = 0
     for i in range(1 << known.bits):
         if known.slots[i] != EMPTY:
-            memcpy(cuts + count, known.slots + i, sizeof(double))
+            memcpy(values + count, known.slots + i, sizeof(double))
             count += 1
-    sort(cuts, cuts + count)
+    sort(values, values + count)
     for i in range(count - 1):
-        cuts[i] = cut_between(cuts[i], cuts[i + 1])
+        cuts[i] = cut_between(values[i], values[i + 1])
 
 
 def quantile_cuts(double[::1] values, double[::1] weights, Py_ssize_t max_bins):

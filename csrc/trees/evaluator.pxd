@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport uint8_t, uint64_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libcpp.mutex cimport mutex
 from libcpp.vector cimport vector
 
@@ -10,7 +10,8 @@ from fastml._native.trees.column_sampler cimport ColumnSampler
 from fastml._native.trees.gain cimport Bounds
 from fastml._native.trees.histograms cimport HistogramBuilder
 from fastml._native.trees.partition cimport Partition
-from fastml._native.trees.splits cimport Split, SplitFinder
+from fastml._native.trees.presorted cimport Presorted
+from fastml._native.trees.splits cimport Search, Split, SplitFinder
 
 
 cdef struct Node:
@@ -24,6 +25,8 @@ cdef struct Node:
     Py_ssize_t left      # 0 in a leaf; the right child is left + 1
     Pair* histogram      # kept for its children, or NULL
     Split split
+    double threshold     # once it is split
+    double worth         # in pruning: what its subtree gains, less the price of its splits
 
 
 cdef struct Job:
@@ -43,6 +46,10 @@ cdef class Evaluator:
     cdef Partition partition
     cdef ColumnSampler sampler
     cdef HistogramBuilder builder
+    cdef HistogramBuilder counter          # of rows, where hessians do not count them and a rule needs that
+    cdef vector[Pair] ones
+    cdef Presorted presorted
+    cdef vector[uint32_t] sorted_codes     # for each thread
     cdef SplitFinder finder
     cdef vector[Node] nodes
     cdef vector[uint8_t] right_categories  # set_bytes for each node
@@ -71,3 +78,5 @@ cdef class Evaluator:
     cdef void search(
         self, Py_ssize_t index, Py_ssize_t position, const Panel* panel, const Pair* histogram, int thread
     ) noexcept nogil
+    cdef void search_sorted(self, Py_ssize_t task, int thread) noexcept nogil
+    cdef void offer(self, Py_ssize_t index, const Search* found) noexcept nogil

@@ -5,15 +5,17 @@ One task builds a panel's histogram, subtracts it from the parent's and searches
 
 cimport cython
 from libc.math cimport ceil
+from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
 
 from fastml._native.common.bitset cimport bitset_bytes
-from fastml._native.common.simd cimport Pair
+from fastml._native.common.simd cimport DOUBLE_LANES, Pair
 from fastml._native.common.team cimport Task, Team
-from fastml._native.trees.binned cimport BinnedTable, Panel
+from fastml._native.trees.binned cimport BinnedTable, Feature, Panel
 from fastml._native.trees.column_sampler cimport ColumnSampler
 from fastml._native.trees.histograms cimport HistogramBuilder
-from fastml._native.trees.partition cimport Partition
+from fastml._native.trees.partition cimport Partition, Span
+from fastml._native.trees.presorted cimport Presorted
 from fastml._native.trees.splits cimport Search, SplitFinder, is_better
 
 cdef double POOL_BYTES = 96e6         # past this, children are built from their rows rather than by subtraction
@@ -29,6 +31,11 @@ cdef class Evaluator:
         self.table, self.partition, self.sampler, self.team = table, partition, sampler, team
         self.builder = HistogramBuilder(table, team.size)
         self.finder = SplitFinder(table, rules, team.size)
+        self.presorted = Presorted(table, team)
+        self.sorted_codes.resize(team.size * self.finder.room)
+        if table.n_layers > 1:
+            self.counter = HistogramBuilder(table, team.size)
+            self.ones.assign(table.n_rows, Pair.of(0, 1))
         self.scratch.resize(team.size * table.most_panel_slots)
         self.hands.resize(team.size)
         self.set_bytes = max([0] + [
@@ -39,6 +46,9 @@ cdef class Evaluator:
     cdef int begin_tree(self, const Pair* gradients, Pair magnitude) except -1 nogil:
         cdef size_t index
         self.builder.begin_tree(gradients, magnitude, self.sampler.of_tree.data())
+        if self.counter is not None:
+            self.counter.begin_tree(self.ones.data(), Pair.of(0, self.table.n_rows), self.sampler.of_tree.data())
+        self.presorted.begin_tree(self.partition.marks, self.sampler.of_tree.data())
         self.nodes.clear()
         self.free_histograms.clear()
         for index in range(self.pool.size()):
@@ -49,6 +59,8 @@ cdef class Evaluator:
         """Queue the children of a node that has just been divided."""
         cdef Node* node = &self.nodes[parent]
         cdef Py_ssize_t small = node.left, large = node.left + 1
+        if self.presorted.n_features and (self.nodes[small].searched or self.nodes[large].searched):
+            self.presorted.plan_division(parent, node.left)
         if self.nodes[small].n_rows > self.nodes[large].n_rows:
             small, large = large, small
         if node.histogram and self.nodes[large].searched:
@@ -77,6 +89,9 @@ cdef class Evaluator:
         cdef Job job
         self.right_categories.resize(self.nodes.size() * self.set_bytes)
         self.team.run(<Task>Evaluator.run_piece, self, self.pieces.size(), steps)
+        if self.presorted.n_features:
+            self.presorted.divide(self.partition.row_sides.data())
+            self.team.run(<Task>Evaluator.search_sorted, self, 2 * self.jobs.size() * self.presorted.n_features)
         for job in self.jobs:
             node = &self.nodes[job.built]
             if not (node.split.feature and self.is_worth_keeping(node)):
@@ -167,10 +182,11 @@ cdef class Evaluator:
         cdef Pair* derived
         if self.nodes[job.built].histogram:
             built = self.nodes[job.built].histogram + panel.slot
-        self.builder.build(
-            panel, self.partition.spans_of(job.built) + first, stop - first, thread,
-            built if job.pieces == 1 else scratch,
-        )
+        cdef const Span* spans = self.partition.spans_of(job.built) + first
+        cdef Pair* part = built if job.pieces == 1 else scratch
+        self.builder.build(panel, spans, stop - first, thread, part)
+        if self.counter is not None:
+            self.counter.build(panel, spans, stop - first, thread, part + panel.layer_slots)
         if job.pieces > 1 and not self.merge(piece, scratch, built):
             return
         self.search(job.built, 2 * piece.job, panel, built, thread)
@@ -205,6 +221,39 @@ cdef class Evaluator:
         if not node.searched:
             return
         found = self.finder.search(panel, histogram, node.bounds, self.sampler.allowed(position, node.depth), thread)
+        self.offer(index, &found)
+
+    cdef void search_sorted(self, Py_ssize_t task, int thread) noexcept nogil:
+        """One node of the batch by one sorted feature."""
+        cdef Py_ssize_t position = task % (2 * self.jobs.size()), column = task // (2 * self.jobs.size()), count
+        cdef Py_ssize_t index = self.jobs[position // 2].derived if position % 2 else self.jobs[position // 2].built
+        cdef const Feature* feature = &self.table.sorted_features[column]
+        cdef uint32_t* codes = &self.sorted_codes[thread * self.finder.room]
+        if index < 0 or not self.nodes[index].searched:
+            return
+        cdef Node* node = &self.nodes[index]
+        if not self.sampler.allowed(position, node.depth)[feature.index]:
+            return
+        cdef Search found = self.finder.begin(node.total, node.n_rows, node.bounds, thread)
+        count = self.presorted.sum_by_value(
+            index, node.n_rows, column, self.builder.gradients, self.builder.rounder, node.total, found.candidates,
+            codes,
+        )
+        if self.counter is not None:
+            self.presorted.sum_by_value(
+                index, node.n_rows, column, self.ones.data(), Pair.of(0, 0), Pair.of(0, node.n_rows),
+                found.candidates + found.layer, codes,
+            )
+        # The gaps' bin moves out of the way of the candidates' padding.
+        found.missing = found.candidates + count + DOUBLE_LANES
+        found.candidates[count + DOUBLE_LANES] = found.candidates[count]
+        found.candidates[found.layer + count + DOUBLE_LANES] = found.candidates[found.layer + count]
+        if self.finder.try_bins(&found, feature, found.candidates, count):
+            found.best.last_left, found.best.first_right = codes[found.best.last_left], codes[found.best.last_left + 1]
+            self.offer(index, &found)
+
+    cdef void offer(self, Py_ssize_t index, const Search* found) noexcept nogil:
+        cdef Node* node = &self.nodes[index]
         if not found.best.feature:
             return
         self.lock.lock()

@@ -4,6 +4,7 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, uint8_t, uint64_t
 from libc.string cimport memset
+from libcpp.algorithm cimport upper_bound
 from libcpp.pair cimport pair
 from libcpp.queue cimport priority_queue
 from libcpp.vector cimport vector
@@ -12,13 +13,14 @@ from fastml._native.common.bitset cimport has_bit
 from fastml._native.common.random cimport random_bits
 from fastml._native.common.simd cimport Pair
 from fastml._native.common.team cimport Team
-from fastml._native.trees.binned cimport BinnedTable, Feature
+from fastml._native.trees.bag cimport Bag
+from fastml._native.trees.binned cimport SORTED, BinnedTable, Feature
 from fastml._native.trees.column_sampler cimport ColumnSampler
 from fastml._native.trees.evaluator cimport Evaluator, Node
 from fastml._native.trees.gain cimport Bounds, Penalties, leaf_weight
-from fastml._native.trees.leaf_quantiles cimport LeafQuantiles
 from fastml._native.trees.partition cimport Leaf, Partition
 from fastml._native.trees.recorder cimport Recorder
+from fastml._native.trees.refits cimport Refit
 from fastml._native.trees.splits cimport Split
 
 
@@ -34,8 +36,8 @@ cdef class Grower:
     cdef Evaluator evaluator
     cdef vector[Node]* nodes
     cdef Penalties penalties
-    cdef Py_ssize_t max_depth, max_leaves
-    cdef double learning_rate, max_step
+    cdef Py_ssize_t max_depth, max_leaves, min_split_rows
+    cdef double learning_rate, max_step, min_gain_rate, pruning_gamma, leaf_price_rate
     cdef bint best_first
     cdef priority_queue[pair[double, Py_ssize_t]] splittable  # (priority, minus the node's number)
     cdef vector[Py_ssize_t] batch, order
@@ -45,35 +47,41 @@ cdef class Grower:
         self.table = table
         self.max_depth, self.max_leaves = rules.max_depth or INT32_MAX, rules.max_leaves or INT32_MAX // 2
         self.learning_rate, self.max_step = rules.learning_rate, rules.max_delta_step or INFINITY
+        self.min_split_rows, self.min_gain_rate = rules.min_split_rows, rules.min_gain_rate
+        self.pruning_gamma, self.leaf_price_rate = rules.pruning_gamma, rules.leaf_price_rate
         self.best_first = rules.grow_policy == "lossguide" and rules.max_leaves > 0
-        self.partition = Partition(table, rules.subsample, min(self.max_leaves, 1 << min(self.max_depth, 30)), team)
+        self.partition = Partition(table, min(self.max_leaves, 1 << min(self.max_depth, 30)), team)
         self.sampler = ColumnSampler(
             table.n_table_columns, rules.colsample_bytree, rules.colsample_bylevel, rules.colsample_bynode
         )
         self.evaluator = Evaluator(table, self.partition, self.sampler, rules, team)
         self.nodes, self.penalties = &self.evaluator.nodes, self.evaluator.finder.penalties
 
-    def add_tree(self, goal, uint64_t seed, double[::1] scores, Recorder recorder):
-        """Fit a tree to a TreeGoal, record it, and add its predictions to `scores`."""
+    def add_tree(self, goal, Bag bag, uint64_t seed, double[::1] scores, Recorder recorder):
+        """Fit a tree to a TreeGoal, record it, and add its predictions to `scores`. Returns its leaves' sizes."""
         cdef const double[:, ::1] gradients = goal.gradients
-        cdef Pair absolute_sums = Pair.of(goal.absolute_gradient, goal.hessian)
-        cdef LeafQuantiles quantiles = goal.quantiles
+        cdef double factor = 1 if bag is None else bag.amplification
+        cdef Pair absolute_sums = Pair.of(goal.absolute_gradient * factor, goal.hessian * factor)
+        cdef Refit refit = goal.refit
         self.evaluator.finder.chance_gain = goal.squared_gradient / goal.hessian if goal.hessian else 0
         with nogil:
-            self.partition.reset(random_bits(seed, 0))
+            self.partition.reset(bag)
             self.sampler.begin_tree(random_bits(seed, 1))
             self.evaluator.begin_tree(<const Pair*>&gradients[0, 0], absolute_sums)
             self.grow(random_bits(seed, 2))
+            if self.pruning_gamma or self.leaf_price_rate:
+                self.prune()
             self.collect_leaves()
-            if quantiles is not None:
-                quantiles.refit(self.partition, &self.leaves, &scores[0], self.learning_rate)
+            if refit is not None:
+                refit.refit(self.partition, &self.leaves, &scores[0], self.learning_rate)
             self.record(recorder)
             self.partition.add_to_scores(self.leaves, &scores[0])
+        return [self.node(leaf.node).n_rows for leaf in self.leaves]
 
     cdef int grow(self, uint64_t seed) except -1 nogil:
         cdef Py_ssize_t parent, first_new = 0
         self.add_node(Pair.of(0, INFINITY), Bounds(-self.max_step, self.max_step), 0, seed)
-        self.node(0).n_rows = self.partition.count(0)
+        self.count_rows(0)
         self.evaluator.add_job(0, -1)
         while True:
             self.evaluator.run()
@@ -85,10 +93,37 @@ cdef class Grower:
                 self.split(parent)
             self.partition.divide()
             for parent in self.batch:
-                self.node(self.node(parent).left).n_rows = self.partition.count(self.node(parent).left)
-                self.node(self.node(parent).left + 1).n_rows = self.partition.count(self.node(parent).left + 1)
+                self.count_rows(self.node(parent).left)
+                self.count_rows(self.node(parent).left + 1)
                 if self.leaves_to_spare():
                     self.evaluator.add_children(parent)
+
+    cdef void count_rows(self, Py_ssize_t index) noexcept nogil:
+        self.node(index).n_rows = self.partition.count(index)
+        self.node(index).searched &= self.node(index).n_rows >= self.min_split_rows
+
+    cdef void prune(self) noexcept nogil:
+        """From the leaves up, undo each last split that gains less than gamma, and each subtree not worth its price."""
+        cdef double price = self.leaf_price_rate * self.node(0).total.h()
+        cdef Py_ssize_t index
+        cdef Node* node
+        cdef Node* children
+        for index in reversed(range(<Py_ssize_t>self.nodes.size())):
+            node = self.node(index)
+            children = self.node(node.left)
+            node.worth = node.split.gain - price + children[0].worth + children[1].worth if node.left else 0
+            if node.left and (
+                node.worth <= 0 or (node.split.gain < self.pruning_gamma and not (children[0].left or children[1].left))
+            ):
+                self.collapse(index)
+
+    cdef void collapse(self, Py_ssize_t index) noexcept nogil:
+        cdef Node* node = self.node(index)
+        if node.left:
+            self.collapse(node.left)
+            self.collapse(node.left + 1)
+            self.partition.unite(index, node.left)
+            node.left, node.worth = 0, 0
 
     cdef inline Node* node(self, Py_ssize_t index) noexcept nogil:
         return self.nodes.data() + index
@@ -99,8 +134,9 @@ cdef class Grower:
     cdef int choose_batch(self, Py_ssize_t first_new) except -1 nogil:
         """The nodes to split next: the one that gains most, or else the oldest."""
         cdef Py_ssize_t index, size = min(self.leaves_to_spare(), 1 if self.best_first else <Py_ssize_t>BATCH_NODES)
+        cdef double least_gain = self.min_gain_rate * self.node(0).total.h()
         for index in range(first_new, <Py_ssize_t>self.nodes.size()):
-            if self.node(index).split.feature:
+            if self.node(index).split.feature and self.node(index).split.gain >= least_gain:
                 self.splittable.push(pair[double, Py_ssize_t](self.node(index).split.gain * self.best_first, -index))
         self.batch.clear()
         while not self.splittable.empty() and (<Py_ssize_t>self.batch.size() < size or size == 0):
@@ -135,12 +171,27 @@ cdef class Grower:
         self.add_node(right, right_bounds, parent.depth + 1, random_bits(~parent.seed, 1))
         return self.plan_division(index)
 
+    cdef int place_threshold(self, Node* node) except -1 nogil:
+        """An exact one lies midway between the node's rows. Rows out of the bag may have values in between."""
+        cdef Split* split = &node.split
+        cdef double* values = <double*>split.feature.values
+        node.threshold = self.table.threshold(split.feature, split.last_left, split.first_right)
+        if values:
+            split.last_left = upper_bound(values, values + split.feature.n_bins, node.threshold) - values - 1
+        return 0
+
     cdef int plan_division(self, Py_ssize_t index) except -1 nogil:
-        cdef const Split* split = &self.node(index).split
+        cdef Node* node = self.node(index)
+        cdef const Split* split = &node.split
         cdef const Feature* feature = split.feature
+        if not feature.categorical:
+            self.place_threshold(node)
         cdef bint others = feature.implicit >= 0 and self.goes_right(index, feature.implicit)
-        cdef uint8_t* sides = self.partition.plan_division(index, self.node(index).left, feature, others)
+        cdef uint8_t* sides = self.partition.plan_division(index, node.left, feature, node.threshold, others)
         cdef int code
+        if feature.column == SORTED:
+            sides[0], sides[1], sides[2] = False, True, not split.missing_left
+            return 0
         if feature.categorical:
             for code in range(feature.n_bins):
                 sides[code] = self.goes_right(index, code)
@@ -172,7 +223,9 @@ cdef class Grower:
                 self.order.push_back(node.left)
                 self.order.push_back(node.left + 1)
             else:
-                self.leaves.push_back(Leaf(self.order[position], leaf_weight(node.total, self.penalties, node.bounds)))
+                self.leaves.push_back(
+                    Leaf(self.order[position], node.total.g(), leaf_weight(node.total, self.penalties, node.bounds))
+                )
             position += 1
         return 0
 
@@ -194,8 +247,5 @@ cdef class Grower:
                 recorder.add_split(split.feature.index, 0, split.missing_left, split.gain)
                 recorder.add_categories(self.right_categories(index), split.feature.n_bins)
             else:
-                recorder.add_split(
-                    split.feature.index, self.table.threshold(split.feature, split.last_left), split.missing_left,
-                    split.gain,
-                )
+                recorder.add_split(split.feature.index, node.threshold, split.missing_left, split.gain)
         return 0

@@ -45,7 +45,7 @@ cdef class HistogramBuilder:
         self, const Panel* panel, const Span* spans, Py_ssize_t n_spans, int thread, Pair* out
     ) noexcept nogil:
         cdef Py_ssize_t index
-        memset(<void*>out, 0, panel.n_slots * sizeof(Pair))
+        memset(<void*>out, 0, panel.layer_slots * sizeof(Pair))
         if panel.row_starts:
             for index in range(n_spans):
                 self.add_sparse(panel, spans[index], out)

@@ -11,14 +11,16 @@ Rows that subsampling leaves out of bag have spans of their own, which only the 
 """
 
 cimport cython
-from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t
+from libc.string cimport memcpy
 from libcpp.algorithm cimport lower_bound
 from libcpp.vector cimport vector
 
 from fastml._native.common.parting cimport part_rows, place
-from fastml._native.common.random cimport random_fraction
 from fastml._native.common.team cimport Task, Team
-from fastml._native.trees.binned cimport BinnedTable, Feature, Panel
+from fastml._native.trees.bag cimport AMPLIFIED, OUT_OF_BAG, Bag
+from fastml._native.trees.binned cimport SORTED, SPARSE, BinnedTable, Feature, Panel
+from fastml._native.trees.table cimport Table
 
 import numpy as np
 
@@ -32,9 +34,9 @@ cdef enum:
 
 @cython.final
 cdef class Partition:
-    def __init__(self, BinnedTable table, double subsample, double most_leaves, Team team):
-        self.table, self.team, self.subsample = table, team, subsample
-        self.n_bags = 1 if subsample == 1 else 2
+    def __init__(self, BinnedTable table, double most_leaves, Team team):
+        self.table, self.team = table, team
+        self.row_sides.resize(table.n_rows if table.sorted_features.size() else 0)
         # A power of two divides evenly among most teams. Every node has a span in every shard, so trees with very
         # many leaves get fewer.
         self.n_shards = 1
@@ -55,9 +57,11 @@ cdef class Partition:
             total += self.spans_of(node)[shard].count
         return total
 
-    cdef int reset(self, uint64_t seed) except -1 nogil:
-        """Put all rows in the root, and draw the bag."""
-        self.seed = seed
+    cdef int reset(self, Bag bag) except -1 nogil:
+        """Put all rows in the root. With no bag, all of them count."""
+        self.n_bags, self.marks = 1, NULL
+        if bag is not None:
+            self.n_bags, self.marks, self.amplification = 2, &bag.marks[0], bag.amplification
         self.spans.resize(self.n_bags * self.n_shards)
         return self.team.run(<Task>Partition.reset_shard, self, self.n_shards, self.table.n_rows * (self.n_bags - 0.9))
 
@@ -71,20 +75,22 @@ cdef class Partition:
             self.spans[shard] = Span(rows, count)
             return
         for i in range(count):
-            in_bag = place(start + i, random_fraction(self.seed, start + i) >= self.subsample, rows, count, i, in_bag)
+            in_bag = place(start + i, self.marks[start + i] == OUT_OF_BAG, rows, count, i, in_bag)
         self.spans[shard] = Span(rows, in_bag)
         self.spans[self.n_shards + shard] = Span(rows + in_bag, count - in_bag)
 
     cdef uint8_t* plan_division(
-        self, Py_ssize_t node, Py_ssize_t left, const Feature* feature, bint others
+        self, Py_ssize_t node, Py_ssize_t left, const Feature* feature, double threshold, bint others
     ) except NULL nogil:
         """Queue a node for divide(), and return where to write each of the feature's codes' side (1 for right).
 
         The codes that the feature's column holds for other features go to the side `others`.
         """
         cdef Py_ssize_t start = self.sides.size()
-        cdef int n_codes = feature.n_codes if feature.column < 0 else self.table.columns[feature.column].n_codes
-        self.divisions.push_back(Division(node, left, feature, start))
+        cdef int n_codes = 3 if feature.column == SORTED else feature.n_codes
+        if feature.column >= 0:
+            n_codes = self.table.columns[feature.column].n_codes
+        self.divisions.push_back(Division(node, left, feature, start, threshold))
         self.sides.resize(start + n_codes, others)
         self.spans.resize((left + 2) * self.n_bags * self.n_shards)
         return &self.sides[start + feature.base]
@@ -110,8 +116,10 @@ cdef class Partition:
         cdef uint32_t* out = span.rows + (self.buffer_size if in_first_buffer else -self.buffer_size)
         cdef const uint8_t* sides = &self.sides[division.sides]
         cdef const Feature* feature = division.feature
-        cdef Py_ssize_t left
-        if feature.column < 0:
+        cdef Py_ssize_t i, left
+        if feature.column == SORTED:
+            left = divide_by_value(span, self.table.source, division, sides, out)
+        elif feature.column == SPARSE:
             left = divide_sparse(span, &self.table.panels[feature.panel], feature, sides, out)
         elif self.table.wide:
             left = part_rows(span.rows, span.count, <uint16_t*>&self.table.column_codes[feature.column, 0], sides, out)
@@ -119,6 +127,20 @@ cdef class Partition:
             left = part_rows(span.rows, span.count, &self.table.column_codes[feature.column, 0], sides, out)
         self.spans_of(division.left)[lane] = Span(out, left)
         self.spans_of(division.left + 1)[lane] = Span(out + left, span.count - left)
+        for i in range(span.count if self.row_sides.size() else 0):
+            self.row_sides[out[i]] = i >= left
+
+    cdef void unite(self, Py_ssize_t node, Py_ssize_t left) noexcept nogil:
+        """Undo a division, whose children have not been divided or have been united."""
+        cdef Py_ssize_t lane
+        cdef Span span
+        for lane in range(self.n_bags * self.n_shards):
+            span = self.spans_of(node)[lane]
+            memcpy(span.rows, self.spans_of(left)[lane].rows, span.count * sizeof(uint32_t))
+
+    cdef double factor(self, Py_ssize_t row) noexcept nogil:
+        """On the weight of a row in the bag."""
+        return self.amplification if self.marks and self.marks[row] == AMPLIFIED else 1
 
     cdef int add_to_scores(self, const vector[Leaf]& leaves, double* scores) except -1 nogil:
         self.leaves, self.n_leaves, self.scores = leaves.const_data(), leaves.size(), scores
@@ -135,6 +157,17 @@ cdef class Partition:
                 span = self.spans_of(leaf.node)[bag * self.n_shards + shard]
                 for i in range(span.count):
                     scores[span.rows[i]] += leaf.value
+
+
+cdef Py_ssize_t divide_by_value(
+    Span span, Table table, const Division* division, const uint8_t* sides, uint32_t* out
+) noexcept nogil:
+    cdef Py_ssize_t i, left = 0
+    cdef double value
+    for i in range(span.count):
+        table.read(division.feature.index, span.rows[i], 1, &value)
+        left = place(span.rows[i], sides[(value > division.threshold) + 2 * (value != value)], out, span.count, i, left)
+    return left
 
 
 cdef Py_ssize_t divide_sparse(

@@ -15,6 +15,7 @@ cdef struct Split:
     double merit            # the gain, less what chance would give a search among so many categories
     const Feature* feature  # NULL while there is no split
     int last_left           # the last bin on the left; for categories, a position in their ranking
+    int first_right         # the first bin on the right that has rows, or n_bins
     bint missing_left
     Pair left
 
@@ -22,6 +23,10 @@ cdef struct Split:
 cdef struct Search:
     # One node, as one thread searches it.
     Pair total
+    double n_rows             # where they are counted
+    const Pair* missing       # the feature's bin of gaps, or NULL
+    Py_ssize_t bin_layer      # from a bin to its count of rows
+    Py_ssize_t layer          # the same for a candidate; 0 unless rows are counted
     Bounds bounds
     double parent_score
     Split best
@@ -35,24 +40,26 @@ cdef struct Search:
 cdef class SplitFinder:
     cdef BinnedTable table
     cdef Penalties penalties
-    cdef double gamma, cat_smooth
+    cdef double gamma, cat_smooth, fewest_rows
     cdef double chance_gain  # what one free choice gains on noise: the gradients' variance per unit of hessian
     cdef int max_cat_to_onehot, max_cat_threshold
     cdef bint is_free
     cdef const int8_t[::1] directions
     cdef Py_ssize_t room
-    cdef vector[Pair] candidates  # these four have `room` for each thread
+    cdef vector[Pair] candidates  # these have `room` for each thread (and layer)
     cdef vector[double] scores
     cdef vector[RankedCategory] ranking
     cdef vector[uint8_t] right_categories
 
+    cdef Search begin(self, Pair total, double n_rows, Bounds bounds, int thread) noexcept nogil
     cdef Search search(
         self, const Panel* panel, const Pair* histogram, Bounds bounds, const uint8_t* allowed, int thread
     ) noexcept nogil
     cdef void try_thresholds(self, Search* search, const Feature* feature, const Pair* bins) noexcept nogil
     cdef void try_subsets(self, Search* search, const Feature* feature, const Pair* bins) noexcept nogil
-    cdef bint try_candidates(self, Search* search, const Feature* feature, const Pair* bins, int count) noexcept nogil
-    cdef bint try_side(self, Search* search, const Feature* feature, int count, Pair extra_left) noexcept nogil
+    cdef bint try_bins(self, Search* search, const Feature* feature, const Pair* bins, int count) noexcept nogil
+    cdef bint try_candidates(self, Search* search, const Feature* feature, int count) noexcept nogil
+    cdef bint try_side(self, Search* search, const Feature* feature, int count, bint missing_left) noexcept nogil
 
 
 cdef bint is_better(double merit, const Feature* feature, const Split* best) noexcept nogil

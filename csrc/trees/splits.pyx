@@ -28,22 +28,30 @@ cdef class SplitFinder:
         self.directions = rules.monotone_directions
         self.is_free = not (rules.reg_alpha or rules.max_delta_step or rules.monotone_directions.any())
         self.room = table.most_codes + 64
-        self.candidates.resize(threads * self.room)
+        self.fewest_rows = rules.min_child_rows
+        self.candidates.resize(threads * self.room * table.n_layers)
         self.scores.resize(threads * self.room)
         self.ranking.resize(threads * self.room)
         self.right_categories.resize(threads * self.room)
 
+    cdef Search begin(self, Pair total, double n_rows, Bounds bounds, int thread) noexcept nogil:
+        cdef Py_ssize_t mine = thread * self.room
+        cdef Search search
+        search.total, search.n_rows, search.bounds = total, n_rows, bounds
+        search.parent_score = leaf_score(total, self.penalties, bounds)
+        search.best.feature = NULL
+        search.layer = search.bin_layer = self.room * (self.table.n_layers - 1)
+        search.candidates, search.scores = &self.candidates[mine * self.table.n_layers], &self.scores[mine]
+        search.ranking, search.right_categories = &self.ranking[mine], &self.right_categories[mine]
+        return search
+
     cdef Search search(
         self, const Panel* panel, const Pair* histogram, Bounds bounds, const uint8_t* allowed, int thread
     ) noexcept nogil:
-        cdef Py_ssize_t index, mine = thread * self.room
+        cdef Py_ssize_t index, bin_layer = panel.n_slots - panel.layer_slots
         cdef const Feature* feature
-        cdef Search search
-        search.total, search.bounds = histogram[0], bounds
-        search.parent_score = leaf_score(search.total, self.penalties, bounds)
-        search.best.feature = NULL
-        search.candidates, search.scores = &self.candidates[mine], &self.scores[mine]
-        search.ranking, search.right_categories = &self.ranking[mine], &self.right_categories[mine]
+        cdef Search search = self.begin(histogram[0], histogram[bin_layer].h(), bounds, thread)
+        search.bin_layer = bin_layer
         for index in range(panel.first_feature, panel.stop_feature):
             feature = &self.table.features[index]
             if not allowed[feature.index]:
@@ -53,6 +61,9 @@ cdef class SplitFinder:
                 (search.total - histogram[feature.slot + feature.implicit]).h() < self.penalties.min_child_weight
             ):
                 continue
+            search.missing = NULL
+            if feature.n_codes > feature.n_bins:
+                search.missing = histogram + feature.slot + feature.n_bins
             if feature.categorical:
                 self.try_subsets(&search, feature, histogram + feature.slot)
             else:
@@ -60,8 +71,19 @@ cdef class SplitFinder:
         return search
 
     cdef void try_thresholds(self, Search* search, const Feature* feature, const Pair* bins) noexcept nogil:
-        running_sums(bins, feature.n_bins, search.candidates)
-        self.try_candidates(search, feature, bins, feature.n_bins)
+        cdef int code
+        if self.try_bins(search, feature, bins, feature.n_bins):
+            code = search.best.last_left + 1
+            while code < feature.n_bins and is_nothing(bins[code]):
+                code += 1
+            search.best.first_right = code
+
+    cdef bint try_bins(self, Search* search, const Feature* feature, const Pair* bins, int count) noexcept nogil:
+        """Try a cut after each bin. The bins may be the search's own candidates."""
+        cdef int layer
+        for layer in range(self.table.n_layers):
+            running_sums(bins + layer * search.bin_layer, count, search.candidates + layer * search.layer)
+        return self.try_candidates(search, feature, count)
 
     cdef void try_subsets(self, Search* search, const Feature* feature, const Pair* bins) noexcept nogil:
         """The best subset is a run from one end of the categories ranked by G / H (Fisher, 1958).
@@ -69,19 +91,23 @@ cdef class SplitFinder:
         Smoothing pulls the rare categories, whose ratio is mostly noise, away from the ends.
         """
         cdef bint one_at_a_time = feature.n_bins < self.max_cat_to_onehot
-        cdef int code, rank, count = 0
+        cdef int code, rank, layer, count = 0
+        cdef Pair* candidates
         for code in range(feature.n_bins):
             search.ranking[count].first = bins[code].g() / (bins[code].h() + self.cat_smooth)
             search.ranking[count].second = code
             count += bins[code].h() > 0
         sort(search.ranking, search.ranking + count)
-        for rank in range(count):
-            search.candidates[rank] = bins[search.ranking[rank].second]
+        for layer in range(self.table.n_layers):
+            candidates = search.candidates + layer * search.layer
+            for rank in range(count):
+                candidates[rank] = bins[layer * search.bin_layer + search.ranking[rank].second]
+            if not one_at_a_time:
+                running_sums(candidates, count, candidates)
         if not one_at_a_time:
-            running_sums(search.candidates, count, search.candidates)
             for rank in range(self.max_cat_threshold, count - 1 - self.max_cat_threshold):
                 search.candidates[rank] = search.total  # too many categories on both sides
-        if self.try_candidates(search, feature, bins, count):
+        if self.try_candidates(search, feature, count):
             # Categories that the node has not seen go with the missing values.
             memset(search.right_categories, 0 if search.best.missing_left else 0xFF, bitset_bytes(feature.n_bins))
             for rank in range(count):
@@ -90,27 +116,27 @@ cdef class SplitFinder:
                     rank != search.best.last_left if one_at_a_time else rank > search.best.last_left,
                 )
 
-    cdef bint try_candidates(self, Search* search, const Feature* feature, const Pair* bins, int count) noexcept nogil:
+    cdef bint try_candidates(self, Search* search, const Feature* feature, int count) noexcept nogil:
         """Try them with the missing values on each side, and say whether one is the best split so far."""
-        cdef Pair nothing = Pair.of(0, 0)
-        cdef Pair missing = bins[feature.n_bins] if feature.n_codes > feature.n_bins else nothing
         cdef int lane
         for lane in range(DOUBLE_LANES):
             search.candidates[count + lane] = search.total  # fills the last vector with splits that are refused
-        cdef bint improved = self.try_side(search, feature, count, nothing)
-        if missing.g() == 0 and missing.h() == 0:
+        cdef bint improved = self.try_side(search, feature, count, False)
+        if not search.missing or is_nothing(search.missing[0]):
             if improved:  # with nothing to learn from, gaps will follow the larger child
                 search.best.missing_left = 2 * search.best.left.h() > search.total.h()
             return improved
-        if self.try_side(search, feature, count, missing):
-            search.best.missing_left = True
-            return True
-        return improved
+        return self.try_side(search, feature, count, True) or improved
 
-    cdef bint try_side(self, Search* search, const Feature* feature, int count, Pair extra_left) noexcept nogil:
+    cdef bint try_side(self, Search* search, const Feature* feature, int count, bint missing_left) noexcept nogil:
+        cdef Pair extra_left = search.missing[0] if missing_left else Pair.of(0, 0)
         cdef double top = score_candidates(
             search, count, extra_left, self.penalties, self.is_free, self.directions[feature.index]
         )
+        if search.layer:
+            top = refuse_few_rows(
+                search, count, search.missing[search.bin_layer].h() if missing_left else 0, self.fewest_rows
+            )
         cdef double noise = ROUNDING_NOISE * fabs(top), gain = top - search.parent_score
         cdef double merit = gain
         cdef int first = 0
@@ -121,7 +147,7 @@ cdef class SplitFinder:
         while search.scores[first] < top - noise:
             first += 1
         search.best.gain, search.best.merit, search.best.feature = gain, merit, feature
-        search.best.last_left, search.best.missing_left = first, False
+        search.best.last_left, search.best.missing_left = first, missing_left
         search.best.left = search.candidates[first] + extra_left
         return True
 
@@ -133,6 +159,21 @@ cdef bint is_better(double merit, const Feature* feature, const Split* best) noe
     if tie_class(merit) == tie_class(best.merit):
         return feature.index < best.feature.index
     return merit > best.merit
+
+
+cdef inline bint is_nothing(Pair sums) noexcept nogil:
+    return sums.g() == 0 and sums.h() == 0
+
+
+cdef double refuse_few_rows(const Search* search, int count, double extra_left, double fewest) noexcept nogil:
+    """Strike out the scores of candidates that leave a child too few rows, and return the highest left."""
+    cdef double left, top = -INFINITY
+    cdef Py_ssize_t i
+    for i in range(count):
+        left = search.candidates[search.layer + i].h() + extra_left
+        search.scores[i] = search.scores[i] if min(left, search.n_rows - left) >= fewest else -INFINITY
+        top = max(top, search.scores[i])
+    return top
 
 
 cdef inline uint64_t tie_class(double gain) noexcept nogil:

@@ -76,6 +76,10 @@ cdef class Table:
                     self.read_stored(column, block * READ_ROWS, min(stored - block * READ_ROWS, READ_ROWS), values)
         self.was_read = True
 
+    def by_columns(self):
+        """The same table with each column contiguous, for many passes down one column at a time."""
+        return Table(np.asfortranarray(self.arrays), self.missing) if cnp.PyArray_Check(self.arrays) else self
+
     def stored_rows(self, Py_ssize_t column):
         """The rows that a sparse column stores."""
         return self.arrays.indices[self.arrays.indptr[column]:self.arrays.indptr[column + 1]]

@@ -26,6 +26,7 @@ class Metric:
     name: str
     measure: Measure
     higher_is_better: bool = False
+    takes_raw_scores: bool = False
 
 
 def _mean(losses: np.ndarray, weights: Weights) -> float:
@@ -124,14 +125,14 @@ def _value_metrics(objective: Objective) -> dict[str, Measure]:
     }
 
 
-def choose_metrics(eval_metric: Any, objective: Objective, n_classes: int) -> list[Metric]:
-    """`n_classes` is zero for a regressor."""
+def choose_metrics(eval_metric: Any, objective: Objective, n_classes: int, is_custom: bool) -> list[Metric]:
+    """`n_classes` is zero for a regressor. Beside a custom objective, a custom metric gets raw scores, as in XGBoost."""
     choices = eval_metric if isinstance(eval_metric, list | tuple) else [eval_metric]
     metrics: dict[str, Metric] = {}
     for position, choice in enumerate(choices or [None]):
         metric = _choose(choice or objective.default_metric, objective, n_classes)
         name = f"{metric.name}-{position}" if metric.name in metrics else metric.name
-        metrics[name] = replace(metric, name=name)
+        metrics[name] = replace(metric, name=name, takes_raw_scores=is_custom and callable(choice))
     return list(metrics.values())
 
 

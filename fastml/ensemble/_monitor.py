@@ -6,18 +6,26 @@ from dataclasses import dataclass
 import numpy as np
 
 from fastml._base.examples import Examples
+from fastml._base.tables import RawTable
 from fastml._native.common.team import Team
-from fastml._native.trees.predictor import Link
 from fastml._native.trees.table import Table
 from fastml.ensemble._eval_metrics import Metric
-from fastml.tree._store import TreeStore
+from fastml.ensemble._stages import Stage
+from fastml.tree._model import TreeModel
 
 
 @dataclass
 class WatchedSet:
     examples: Examples
     table: Table
-    scores: np.ndarray | None  # None stands for the model's base
+    scores: np.ndarray
+
+
+def encode_finite(model: TreeModel, X: RawTable) -> Table:
+    table = model._encode(X)
+    table.read_all()
+    model._check_finite(table)
+    return table
 
 
 class Monitor:
@@ -38,15 +46,15 @@ class Monitor:
         }
         self.best_round = 0
 
-    def add_round(self, trees: TreeStore) -> None:
+    def add_round(self, stage: Stage) -> None:
         for watched, history in zip(self.sets, self.history.values(), strict=True):
-            watched.scores = trees.predictor.predict(
-                watched.table, 0, trees.n_trees, Link.IDENTITY, watched.scores, self.team
-            )
+            watched.scores = stage.added_to(watched.scores, watched.table, self.team)
             y, predictions = watched.examples.y.reshape(len(watched.scores), -1), self.to_predictions(watched.scores)
             for metric in self.metrics:
                 with np.errstate(all="ignore"):
-                    value = metric.measure(y, predictions, watched.examples.weights)
+                    value = metric.measure(
+                        y, watched.scores if metric.takes_raw_scores else predictions, watched.examples.weights
+                    )
                 if not np.isfinite(value):
                     raise ValueError(f"eval_metric {metric.name!r} came to {value}: it is not defined for this y.")
                 history[metric.name].append(value)

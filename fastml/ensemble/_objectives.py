@@ -2,15 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import logit
 
 from fastml._native.common.team import Team
-from fastml._native.trees.leaf_quantiles import LeafQuantiles, weighted_quantile
 from fastml._native.trees.losses import Gradients, Loss
 from fastml._native.trees.predictor import Link
+from fastml._native.trees.refits import GuardedSteps, Quantiles, Refit, weighted_quantile
 
 # Squares of gradient sums, times hessian sums, must stay finite.
 _LARGEST_MAGNITUDE = 1e100
@@ -24,7 +25,7 @@ class TreeGoal(NamedTuple):
     absolute_gradient: float  # these three are sums over the rows
     hessian: float
     squared_gradient: float
-    quantiles: LeafQuantiles | None = None  # gives the leaves their values, in place of Newton's step
+    refit: Refit | None = None  # gives the leaves their values, in place of -G / H
 
 
 # From the current scores (a padded row for each output) to a goal for each output.
@@ -54,16 +55,17 @@ class Objective:
         return self.to_scores(np.average(targets, axis=1, weights=weights))
 
     def goals(self, targets: np.ndarray, weights: np.ndarray | None, team: Team) -> Goals:
-        gradients = Gradients(self.loss, self.parameters, targets, weights, team)
-        outputs = list(gradients.pairs)
+        return partial(goals_at, Gradients(self.loss, self.parameters, targets, weights, team))
 
-        def at(scores: np.ndarray) -> list[TreeGoal]:
-            magnitudes = gradients.update(scores)
-            if not sum(g + h for g, h, _ in magnitudes) < _LARGEST_MAGNITUDE:
-                raise ValueError("The gradients overflow. Scale down y or the weights, or lower learning_rate.")
-            return [TreeGoal(pairs, g, h, g2) for pairs, (g, h, g2) in zip(outputs, magnitudes, strict=True)]
 
-        return at
+def goals_at(gradients: Gradients, scores: np.ndarray) -> list[TreeGoal]:
+    return as_goals(gradients.pairs, gradients.update(scores))
+
+
+def as_goals(pairs: np.ndarray, magnitudes: list[list[float]]) -> list[TreeGoal]:
+    if not sum(g + h for g, h, _ in magnitudes) < _LARGEST_MAGNITUDE:
+        raise ValueError("The gradients overflow. Scale down y or the weights, or lower learning_rate.")
+    return [TreeGoal(pairs[output], g, h, g2) for output, (g, h, g2) in enumerate(magnitudes)]
 
 
 class Quantile(Objective):
@@ -74,10 +76,8 @@ class Quantile(Objective):
 
     def goals(self, targets: np.ndarray, weights: np.ndarray | None, team: Team) -> Goals:
         slopes = super().goals(targets, weights, team)
-        refits = [LeafQuantiles(target, weights, quantile, team) for target, quantile in self._outputs(targets)]
-        return lambda scores: [
-            goal._replace(quantiles=refit) for goal, refit in zip(slopes(scores), refits, strict=True)
-        ]
+        refits = [Quantiles(target, weights, quantile, False, team) for target, quantile in self._outputs(targets)]
+        return lambda scores: [goal._replace(refit=refit) for goal, refit in zip(slopes(scores), refits, strict=True)]
 
     def _outputs(self, targets: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
         return ((targets[k % len(targets)], quantile) for k, quantile in enumerate(self.parameters))
@@ -105,14 +105,12 @@ class PseudoHuber(Objective):
     def goals(self, targets: np.ndarray, weights: np.ndarray | None, team: Team) -> Goals:
         newton, absolute = super().goals(targets, weights, team), self._absolute_error().goals(targets, weights, team)
         least = self.least_mean_hessian * (targets.shape[1] if weights is None else weights.sum())
-
-        guards = [
-            LeafQuantiles(target, weights, 0.5, team, slope)
-            for target, slope in zip(targets, self.parameters, strict=True)
-        ]
+        guards = [GuardedSteps(target, weights, 0.5, False, team) for target in targets]
+        for guard, slope in zip(guards, self.parameters, strict=True):
+            guard.slope = slope
 
         def at(scores: np.ndarray) -> list[TreeGoal]:
-            goals = [goal._replace(quantiles=guard) for goal, guard in zip(newton(scores), guards, strict=True)]
+            goals = [goal._replace(refit=guard) for goal, guard in zip(newton(scores), guards, strict=True)]
             if all(goal.hessian >= least for goal in goals):
                 return goals
             return [goal if goal.hessian >= least else flat for goal, flat in zip(goals, absolute(scores), strict=True)]

@@ -1,6 +1,6 @@
 """XGBoost's scikit-learn interface."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
@@ -18,30 +18,31 @@ from fastml._base.parameters import (
     ProperShare,
     check_value,
 )
-from fastml._base.tables import RawTable
-from fastml._base.targets import drop_absent_classes, match_labels, read_labels, read_targets, weigh_classes
+from fastml._base.targets import match_labels, read_targets
 from fastml._native.trees.predictor import Link
+from fastml.ensemble._boosted import BoostedClassifier, flat
 from fastml.ensemble._exchange.mixin import ModelFiles
 from fastml.ensemble._objectives import AbsoluteError, Logistic, Objective, Poisson, PseudoHuber, Quantile, Softmax
-from fastml.ensemble._xgb_model import IterationRange, _XGBModel, read_offsets
+from fastml.ensemble._xgb_model import IterationRange
 from fastml.ensemble._xgb_parameters import PARAMETERS_DOC
-from fastml.metrics._scoring import Classifier, Regressor
+from fastml.ensemble._xgb_training import _XGBTrainer
+from fastml.metrics._scoring import Regressor
 
 _POISSON_MAX_DELTA_STEP = 0.7
 
 
 @with_parameters
-class XGBClassifier(Classifier, ModelFiles, _XGBModel):
+class XGBClassifier(BoostedClassifier, ModelFiles, _XGBTrainer):
     __doc__ = f"""Second-order boosted trees for classification, on raw tables, arrays or sparse matrices.
     {PARAMETERS_DOC}
     objective, num_class
         Logistic loss for two classes and softmax for more, unless "multi:..." asks for softmax. `num_class` is only
-        checked against y.
+        checked against y. A function gets (class numbers, raw scores) and returns (gradient, hessian).
     class_weight
         A factor for each label, or "balanced".
     """
 
-    objective: Literal["binary:logistic", "multi:softprob", "multi:softmax"] = "binary:logistic"
+    objective: Literal["binary:logistic", "multi:softprob", "multi:softmax"] | Callable = "binary:logistic"
     num_class: PositiveCount | None = None
     class_weight: ClassWeight = None
 
@@ -55,9 +56,7 @@ class XGBClassifier(Classifier, ModelFiles, _XGBModel):
     ) -> np.ndarray:
         """The likeliest class, or with `output_margin` the raw scores."""
         scores = self._predict(X, True, validate_features, base_margin, iteration_range)
-        if scores.shape[1] == 1:
-            return scores[:, 0] if output_margin else self.classes_.take(scores[:, 0] > 0)
-        return scores if output_margin else self.classes_.take(scores.argmax(axis=1))
+        return flat(scores) if output_margin else self._likeliest(scores)
 
     def predict_proba(
         self, X: Any, validate_features: bool = True, base_margin: Any = None, iteration_range: IterationRange = None
@@ -65,41 +64,29 @@ class XGBClassifier(Classifier, ModelFiles, _XGBModel):
         """A column for each of `classes_`. `iteration_range` is (first, stop) in rounds."""
         return self._predict(X, False, validate_features, base_margin, iteration_range)
 
-    @property
-    def n_classes_(self) -> int:
-        return len(self.classes_)
-
-    def _training_examples(self, X: RawTable, y: Any, weights: np.ndarray | None, base_margin: Any) -> Examples:
-        classes, labels = read_labels(y, X.shape[0])
-        weights = weigh_classes([self.class_weight], [(classes, labels)], weights)
-        examples = Examples(X, labels, weights, read_offsets(base_margin, X.shape[0])).without_weightless()
-        self.classes_, labels = drop_absent_classes(classes, examples.y)
-        if len(self.classes_) < 2:
-            raise ValueError(
-                f"y has only one class with any weight, {self.classes_.tolist()[0]!r}. It needs two or more."
-            )
-        return replace(examples, y=labels)
+    def _training_examples(self, given: Examples, earlier: Any) -> Examples:
+        return self._labelled(given, self.class_weight, earlier and earlier.classes_)
 
     def _eval_target(self, y: Any, n_rows: int) -> np.ndarray:
         return match_labels(y, n_rows, self.classes_, "eval_set")
 
-    def _objective(self, y: np.ndarray) -> Objective:
-        n_classes = int(y.max()) + 1
+    def _objective(self, y: np.ndarray, n_classes: int) -> Objective:
         if self.num_class not in (None, n_classes):
             raise InvalidParameterError(f"num_class is {self.num_class}, but y has {n_classes} classes. Leave it out.")
-        if n_classes == 2 and self.objective == "binary:logistic":
+        if n_classes == 2 and self.objective not in ("multi:softprob", "multi:softmax"):
             return Logistic(np.zeros(1))
         return Softmax(np.zeros(n_classes))
 
 
 @with_parameters
-class XGBRegressor(Regressor, ModelFiles, _XGBModel):
+class XGBRegressor(Regressor, ModelFiles, _XGBTrainer):
     __doc__ = f"""Second-order boosted trees for regression, on raw tables, arrays or sparse matrices.
 
     y may have several columns, each of which gets trees of its own.
     {PARAMETERS_DOC}
     objective
-        The loss. With absolute error and quantiles, each leaf takes that quantile of its residuals.
+        The loss. With absolute error and quantiles, each leaf takes that quantile of its residuals. A function gets
+        (y, raw scores) and returns (gradient, hessian).
     quantile_alpha
         The quantile for "reg:quantileerror", or a list of them to predict a column for each.
     huber_slope
@@ -115,7 +102,8 @@ class XGBRegressor(Regressor, ModelFiles, _XGBModel):
             "count:poisson",
             "reg:logistic",
             "binary:logistic",
-        ],
+        ]
+        | Callable,
         Advice("For a skewed, positive target, try 'count:poisson' or the logarithm of y."),
     ] = "reg:squarederror"
     quantile_alpha: ProperShare | Sequence | np.ndarray | None = None
@@ -138,10 +126,10 @@ class XGBRegressor(Regressor, ModelFiles, _XGBModel):
         predictions = self._predict(X, output_margin, validate_features, base_margin, iteration_range)
         return predictions[:, -1] if len(self._trees.base) == 1 else predictions
 
-    def _training_examples(self, X: RawTable, y: Any, weights: np.ndarray | None, base_margin: Any) -> Examples:
-        targets = read_targets(y, X.shape[0])
+    def _training_examples(self, given: Examples, earlier: Any) -> Examples:
+        targets = read_targets(given.y, given.X.shape[0])
         self.n_targets_ = targets.shape[1]
-        return Examples(X, targets, weights, read_offsets(base_margin, X.shape[0])).without_weightless()
+        return replace(given, y=targets).without_weightless()
 
     def _eval_target(self, y: Any, n_rows: int) -> np.ndarray:
         targets = read_targets(y, n_rows, "y in eval_set")
@@ -158,14 +146,14 @@ class XGBRegressor(Regressor, ModelFiles, _XGBModel):
             return _POISSON_MAX_DELTA_STEP
         return super()._max_delta_step()
 
-    def _objective(self, y: np.ndarray) -> Objective:
+    def _objective(self, y: np.ndarray, n_classes: int) -> Objective:
         for name, owner in (("quantile_alpha", "reg:quantileerror"), ("huber_slope", "reg:pseudohubererror")):
             if getattr(self, name) is not None and self.objective != owner:
                 raise InvalidParameterError(f"{name} has no effect on {self.objective!r}. Set objective={owner!r}.")
+        if self.booster == "gblinear" and self.objective in ("reg:absoluteerror", "reg:quantileerror"):
+            raise InvalidParameterError(f"objective={self.objective!r} has no curvature, so it needs booster='gbtree'.")
         each_target = np.ones(y.size // len(y))
         match self.objective:
-            case "reg:squarederror":
-                return Objective(each_target)
             case "reg:absoluteerror":
                 return AbsoluteError(each_target / 2)
             case "reg:pseudohubererror":
@@ -174,7 +162,9 @@ class XGBRegressor(Regressor, ModelFiles, _XGBModel):
                 return Quantile(self._quantiles(len(each_target)) * each_target)
             case "count:poisson":
                 return Poisson(each_target * self._max_delta_step())
-        return Logistic(each_target)
+            case "reg:logistic" | "binary:logistic":
+                return Logistic(each_target)
+        return Objective(each_target)
 
     def _quantiles(self, n_targets: int) -> np.ndarray:
         quantiles = np.ravel(np.array(self.quantile_alpha, object)).tolist()

@@ -1,12 +1,13 @@
 """The cut points that turn each column into at most `max_bins` bins."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fastml._native.common.team import Team
 from fastml._native.trees.cuts import Survey, quantile_cuts
 from fastml._native.trees.table import Table
+from fastml.tree._exact import ExactColumns, sort_columns
 
 BYTE_CODES = 256
 _SAMPLE_ROWS_PER_BIN, _FEWEST_SAMPLE_ROWS = 64, 2**17
@@ -21,6 +22,7 @@ class Bins:
     n_bins: np.ndarray
     has_missing: np.ndarray
     n_categories: np.ndarray
+    exact: ExactColumns | None = None
 
 
 def most_categories(max_bins: int) -> int:
@@ -29,55 +31,91 @@ def most_categories(max_bins: int) -> int:
 
 
 def find_bins(table: Table, n_categories: np.ndarray, weights: np.ndarray | None, max_bins: int, team: Team) -> Bins:
-    """A bin for each distinct value where that fits, and otherwise bins of about equal weight."""
-    survey = Survey(table, max_bins, team)
-    limits = max_bins - (survey.has_missing & (max_bins == BYTE_CODES))
-    categorical = n_categories > 0
-    crowded = np.flatnonzero((survey.n_values > limits) & ~categorical).tolist()
-    sample = _Sample(table, weights, max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS_PER_BIN * max_bins))
-    quantiles = team.map(lambda column: quantile_cuts(*sample.sorted_column(column), limits[column]), crowded)
-    replaced = dict(zip(crowded, quantiles, strict=True))
-    replaced |= {column: np.arange(n_categories[column] - 1) + 0.5 for column in np.flatnonzero(categorical).tolist()}
+    return Binner(table, n_categories, max_bins, team).bins(weights)
 
-    n_cuts = np.maximum(survey.n_values - 1, 0)
-    n_cuts[list(replaced)] = [len(cuts) for cuts in replaced.values()]
-    starts = np.concatenate([[0], np.cumsum(n_cuts)])
-    surveyed = np.arange(starts[-1]) + np.repeat(survey.starts[:-1] - starts[:-1], n_cuts)
-    cuts = survey.cuts.take(surveyed, mode="clip")
-    for column, column_cuts in replaced.items():
-        cuts[starts[column] : starts[column + 1]] = column_cuts
-    return Bins(cuts, starts, n_cuts + 1, survey.has_missing, n_categories)
+
+class Binner:
+    """A bin for each distinct value where that fits. The other columns are "crowded"."""
+
+    def __init__(self, table: Table, n_categories: np.ndarray, max_bins: int, team: Team) -> None:
+        self.table, self.n_categories, self.team = table, n_categories, team
+        self.survey = Survey(table, max_bins, team)
+        self.limits = max_bins - (self.survey.has_missing & (max_bins == BYTE_CODES))
+        self.crowded: list[int] = np.flatnonzero((self.survey.n_values > self.limits) & (n_categories == 0)).tolist()
+        self.sample = _Sample(table, max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS_PER_BIN * max_bins))
+
+    def bins(self, weights: np.ndarray | None, *, again: bool = False) -> Bins:
+        """Crowded columns get bins of about equal weight. With `again`, their order is kept for other weights."""
+        total = len(self.sample.rows) if weights is None else weights[self.sample.rows].sum()
+
+        def cut(column: int) -> np.ndarray:
+            return quantile_cuts(*self.sample.sorted_column(column, weights, total, again), self.limits[column])
+
+        return self._with_cuts(dict(zip(self.crowded, self.team.map(cut, self.crowded), strict=True)))
+
+    def exact(self, *, middle_goes_right: bool) -> Bins:
+        """Crowded columns are sorted instead, and have a single bin."""
+        bins = self._with_cuts(dict.fromkeys(self.crowded, np.empty(0)))
+        has_missing = bins.has_missing.copy()
+        has_missing[self.crowded] = False
+        values = self._gather(self.survey.values, bins.n_bins)
+        exact = sort_columns(self.table, self.crowded, values, middle_goes_right, self.team)
+        return replace(bins, has_missing=has_missing, exact=exact)
+
+    def _with_cuts(self, replaced: dict[int, np.ndarray]) -> Bins:
+        for column in np.flatnonzero(self.n_categories).tolist():
+            replaced[column] = np.arange(self.n_categories[column] - 1) + 0.5
+        n_cuts = np.maximum(self.survey.n_values - 1, 0)
+        n_cuts[list(replaced)] = [len(cuts) for cuts in replaced.values()]
+        cuts, starts = self._gather(self.survey.cuts, n_cuts), np.concatenate([[0], np.cumsum(n_cuts)])
+        for column, column_cuts in replaced.items():
+            cuts[starts[column] : starts[column + 1]] = column_cuts
+        return Bins(cuts, starts, n_cuts + 1, self.survey.has_missing, self.n_categories)
+
+    def _gather(self, surveyed: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """The first so many of each column's."""
+        ends = np.cumsum(counts)
+        return surveyed.take(
+            np.arange(ends[-1]) + np.repeat(self.survey.starts[:-1] - ends + counts, counts), mode="clip"
+        )
 
 
 class _Sample:
     """The same rows of every column: one from each of `size` equal stretches of the table."""
 
-    def __init__(self, table: Table, weights: np.ndarray | None, size: int) -> None:
-        self.table, self.weights = table, weights
+    def __init__(self, table: Table, size: int) -> None:
+        self.table = table
+        self.kept: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         self.rows = np.arange(min(size, table.n_rows))
         if table.n_rows > size:
             edges = np.arange(size + 1) * table.n_rows // size
             self.rows = edges[:-1] + (np.random.default_rng(0).random(size) * np.diff(edges)).astype(np.intp)
         self.chosen = np.zeros(table.n_rows if table.is_sparse else 0, bool)
         self.chosen[self.rows if table.is_sparse else []] = True
-        self.total = len(self.rows) if weights is None else weights[self.rows].sum()
 
-    def sorted_column(self, column: int) -> tuple[np.ndarray, np.ndarray]:
-        """Ascending values, without the gaps, and their weights."""
+    def sorted_column(
+        self, column: int, weights: np.ndarray | None, total: float, keep: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Ascending values, without the gaps, and their weights. All the sample's rows weigh `total`."""
+        values, rows = self.kept.get(column) or self._sort(column, with_rows=keep or weights is not None)
+        if keep:
+            self.kept[column], values = (values, rows), values.copy()
+        amounts = np.ones(len(values)) if weights is None else weights.take(rows)
+        if len(rows) < len(self.rows) and self.table.implicit == 0:
+            place, zeros = values.searchsorted(0), max(total - amounts.sum(), 0)
+            values, amounts = np.insert(values, place, 0), np.insert(amounts, place, zeros)
+        present = values.searchsorted(np.nan)
+        return values[:present], amounts[:present]
+
+    def _sort(self, column: int, with_rows: bool) -> tuple[np.ndarray, np.ndarray]:
         rows = entries = self.rows
         if self.table.is_sparse:
             stored = self.table.stored_rows(column)
             entries = np.flatnonzero(self.chosen[stored])
             rows = stored[entries]
         values = self.table.take(column, entries)
-        if self.weights is None:
-            values.sort()
-            weights = np.ones(len(values))
-        else:
+        if with_rows:
             order = values.argsort()
-            values, weights = values[order], self.weights[rows[order]]
-        if len(rows) < len(self.rows) and self.table.implicit == 0:
-            place, zeros = values.searchsorted(0), max(self.total - weights.sum(), 0)
-            values, weights = np.insert(values, place, 0), np.insert(weights, place, zeros)
-        present = values.searchsorted(np.nan)
-        return values[:present], weights[:present]
+            return values[order], rows[order]
+        values.sort()
+        return values, rows

@@ -11,7 +11,7 @@ from fastml._base.tables import read_table
 from fastml._base.threads import team_for
 from fastml._native.trees.predictor import Link
 from fastml.tree._grove import Details, Grove
-from fastml.tree._growth import CART_DOC, ClassCriterion, NumberCriterion, Nursery, _CartLimits
+from fastml.tree._growth import CART_DOC, ClassCriterion, NumberCriterion, Nursery, _CartLimits, count_features
 from fastml.tree._nodes import Nodes
 from fastml.tree._outputs import CLASS_WEIGHT_DOC, PredictsClasses, PredictsNumbers
 from fastml.tree._shape import one_hot_rows
@@ -54,7 +54,7 @@ class _DecisionTree(_SingleTree, _CartLimits):
     def _adopt(self, grove: Grove, columns_with_gaps: list[int]) -> None:
         self._trees, self._details = grove
         self._notes = Notes(columns_with_gaps)
-        self.max_features_ = self._count_features(self.n_features_in_)
+        self.max_features_ = count_features(self.max_features, self.n_features_in_)
 
     def _values(self, X: Any) -> np.ndarray:
         self._fitted_trees()

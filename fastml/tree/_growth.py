@@ -126,10 +126,11 @@ class _CartLimits(_Limits):
     random_state: RandomState = None
     monotonic_cst: Annotated[None, Advice("XGBClassifier and XGBRegressor have monotone_constraints.")] = None
 
-    def _count_features(self, n_columns: int) -> int:
-        if isinstance(self.max_features, str):
-            return max(1, int({"sqrt": math.sqrt, "log2": math.log2}[self.max_features](n_columns)))
-        return resolve_amount(self.max_features or 1.0, n_columns)
+
+def count_features(max_features: MaxFeatures, n_columns: int) -> int:
+    if isinstance(max_features, str):
+        return max(1, int({"sqrt": math.sqrt, "log2": math.log2}[max_features](n_columns)))
+    return resolve_amount(max_features or 1.0, n_columns)
 
 
 class Nursery:
@@ -149,7 +150,7 @@ class Nursery:
         self.rules = limits._rules(
             table.n_rows,
             self.unit,
-            max_features=limits._count_features(n_columns_each or table.n_columns),
+            max_features=count_features(limits.max_features, n_columns_each or table.n_columns),
             max_bins=limits.max_bins or 0,
         )
         # A constant column uses up a draw, as in scikit-learn, but when all are drawn it only costs time.

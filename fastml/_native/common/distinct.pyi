@@ -1,4 +1,5 @@
 from typing import Any
+
 import numpy as np
 
 def number_objects(values: list[Any]) -> tuple[np.ndarray, list[Any]]: ...

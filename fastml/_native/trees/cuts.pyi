@@ -6,6 +6,7 @@ from fastml._native.trees.table import Table
 class Survey:
     has_missing: np.ndarray
     n_values: np.ndarray
+    values: np.ndarray
     cuts: np.ndarray
     starts: np.ndarray
     def __init__(self, table: Table, max_bins: int, team: Team) -> None: ...

@@ -1,4 +1,3 @@
-cimport cython
 from libcpp.vector cimport vector
 
 from fastml._native.common.quantile cimport Weighted
@@ -6,18 +5,16 @@ from fastml._native.common.team cimport Team
 from fastml._native.trees.partition cimport Leaf, Partition
 
 
-@cython.final
-cdef class LeafQuantiles:
-    cdef const double[::1] target, weights
-    cdef double quantile, huber_slope, learning_rate
+cdef class Refit:
     cdef Team team
     cdef Partition partition
     cdef Leaf* leaves
     cdef const double* scores
-    cdef vector[Weighted] residuals
-    cdef vector[Py_ssize_t] starts
+    cdef double learning_rate
 
     cdef int refit(
         self, Partition partition, vector[Leaf]* leaves, const double* scores, double learning_rate
     ) except -1 nogil
-    cdef void refit_leaf(self, Py_ssize_t leaf, int thread) noexcept nogil
+    cdef double prepare(self, Py_ssize_t n_leaves) except -1 nogil
+    cdef void run_task(self, Py_ssize_t leaf, int thread) noexcept nogil
+    cdef double value_of(self, Py_ssize_t leaf) noexcept nogil

@@ -1,0 +1,123 @@
+"""Values for a grown tree's leaves other than the -G / H that it was grown by."""
+
+cimport cython
+from libc.math cimport sqrt
+from libcpp.vector cimport vector
+
+from fastml._native.common.quantile cimport Weighted, select_quantile
+from fastml._native.common.team cimport Task, Team
+from fastml._native.trees.partition cimport Leaf, Partition, Span
+
+
+cdef class Refit:
+    cdef int refit(
+        self, Partition partition, vector[Leaf]* leaves, const double* scores, double learning_rate
+    ) except -1 nogil:
+        with gil:
+            self.partition = partition
+        self.leaves, self.scores, self.learning_rate = leaves.data(), scores, learning_rate
+        return self.team.run(<Task>Refit.run_task, self, leaves.size(), self.prepare(leaves.size()))
+
+    cdef double prepare(self, Py_ssize_t n_leaves) except -1 nogil:
+        """Returns the steps that the leaves will take."""
+        return self.partition.count(0)
+
+    cdef void run_task(self, Py_ssize_t leaf, int thread) noexcept nogil:
+        self.leaves[leaf].value = self.value_of(leaf)
+
+    cdef double value_of(self, Py_ssize_t leaf) noexcept nogil:
+        return 0
+
+
+@cython.final
+cdef class NewtonSteps(Refit):
+    """For a tree that was fitted to the gradient alone: -G over the sum of the loss's own hessians, times a factor."""
+
+    cdef const double[::1] curvatures
+    cdef double factor
+
+    def __init__(self, const double[::1] curvatures, double factor, Team team):
+        self.curvatures, self.factor, self.team = curvatures, factor, team
+
+    cdef double value_of(self, Py_ssize_t leaf) noexcept nogil:
+        cdef const Span* spans = self.partition.spans_of(self.leaves[leaf].node)
+        cdef const double* curvatures = &self.curvatures[0]
+        cdef Py_ssize_t shard, i
+        cdef double curvature = 0
+        for shard in range(self.partition.n_shards):
+            for i in range(spans[shard].count):
+                curvature += curvatures[spans[shard].rows[i]]
+        return -self.factor * self.leaves[leaf].gradient / curvature if curvature > 0 else 0
+
+
+cdef class Quantiles(Refit):
+    """The weighted quantile of each leaf's residuals. Where an interval will do, its middle or its `lowest` end."""
+
+    cdef const double[::1] target, weights
+    cdef double quantile
+    cdef bint lowest
+    cdef public double slope
+    cdef vector[Weighted] residuals
+    cdef vector[Py_ssize_t] starts
+
+    def __init__(self, const double[::1] target, const double[::1] weights, double quantile, bint lowest, Team team):
+        self.target, self.weights, self.quantile, self.lowest, self.team = target, weights, quantile, lowest, team
+
+    cdef double prepare(self, Py_ssize_t n_leaves) except -1 nogil:
+        cdef Py_ssize_t leaf
+        self.starts.assign(1, 0)
+        for leaf in range(n_leaves):
+            self.starts.push_back(self.starts.back() + self.partition.count(self.leaves[leaf].node))
+        self.residuals.resize(self.starts.back())
+        return 8 * self.starts.back()
+
+    cdef double value_of(self, Py_ssize_t leaf) noexcept nogil:
+        cdef Weighted* residuals = self.residuals.data() + self.starts[leaf]
+        cdef const Span* spans = self.partition.spans_of(self.leaves[leaf].node)
+        cdef Py_ssize_t shard, i, row, count = 0
+        for shard in range(self.partition.n_shards):
+            for i in range(spans[shard].count):
+                row = spans[shard].rows[i]
+                residuals[count].first = self.target[row] - self.scores[row]
+                residuals[count].second = self.partition.factor(row)
+                if self.weights is not None:
+                    residuals[count].second *= self.weights[row]
+                count += 1
+        return self.value_among(residuals, count, self.leaves[leaf].value) if count else 0
+
+    cdef double value_among(self, Weighted* residuals, Py_ssize_t count, double step) noexcept nogil:
+        return select_quantile(residuals, count, self.quantile, self.lowest)
+
+
+@cython.final
+cdef class GuardedSteps(Quantiles):
+    """Keeps the Newton step of each leaf, unless that would raise the pseudo-Huber loss with this `slope`."""
+
+    cdef double value_among(self, Weighted* residuals, Py_ssize_t count, double step) noexcept nogil:
+        cdef double before, after, change = 0, floor = self.slope * self.slope
+        cdef Py_ssize_t i
+        for i in range(count):
+            before, after = residuals[i].first, residuals[i].first - self.learning_rate * step
+            change += residuals[i].second * (sqrt(after * after + floor) - sqrt(before * before + floor))
+        return step if change <= 0 else Quantiles.value_among(self, residuals, count, step)
+
+
+@cython.final
+cdef class HuberSteps(Quantiles):
+    """The median, moved by the mean of the deviations from it, clipped to the `slope` (Friedman, 2001)."""
+
+    cdef double value_among(self, Weighted* residuals, Py_ssize_t count, double step) noexcept nogil:
+        cdef double median = Quantiles.value_among(self, residuals, count, step), shift = 0, total = 0
+        cdef Py_ssize_t i
+        for i in range(count):
+            shift += residuals[i].second * min(max(residuals[i].first - median, -self.slope), self.slope)
+            total += residuals[i].second
+        return median + shift / total
+
+
+def weighted_quantile(const double[::1] values, const double[::1] weights, double quantile, bint lowest=False):
+    cdef vector[Weighted] items = vector[Weighted](values.shape[0])
+    cdef Py_ssize_t i
+    for i in range(values.shape[0]):
+        items[i] = Weighted(values[i], 1 if weights is None else weights[i])
+    return select_quantile(items.data(), items.size(), quantile, lowest)

@@ -1,0 +1,9 @@
+import numpy as np
+
+from fastml._native.common.team import Team
+
+class Bag:
+    amplification: float
+    def __init__(self, n_rows: int, team: Team) -> None: ...
+    def draw(self, seed: int, size: int) -> None: ...
+    def draw_by_gradient(self, seed: int, gradients: list[np.ndarray], steep: float, chance: float) -> None: ...

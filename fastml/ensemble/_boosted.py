@@ -1,0 +1,38 @@
+"""What the XGB estimators and classic gradient boosting share."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fastml._base.examples import Examples
+from fastml._base.parameters import ClassWeight
+from fastml._base.targets import drop_absent_classes, match_labels, read_labels, weigh_classes
+from fastml.metrics._scoring import Classifier
+
+
+def flat(scores: np.ndarray) -> np.ndarray:
+    return scores[:, 0] if scores.shape[1] == 1 else scores
+
+
+class BoostedClassifier(Classifier):
+    @property
+    def n_classes_(self) -> int:
+        return len(self.classes_)
+
+    def _labelled(self, given: Examples, class_weight: ClassWeight, known: np.ndarray | None) -> Examples:
+        """The rows of some weight, with class numbers for y. A model that is being continued has `known` classes."""
+        n_rows = given.X.shape[0]
+        classes, labels = (
+            read_labels(given.y, n_rows) if known is None else (known, match_labels(given.y, n_rows, known, "y"))
+        )
+        weights = weigh_classes([class_weight], [(classes, labels)], given.weights)
+        examples = replace(given, y=labels, weights=weights).without_weightless()
+        self.classes_, labels = drop_absent_classes(classes, examples.y) if known is None else (known, examples.y)
+        if len(self.classes_) < 2:
+            raise ValueError(
+                f"y has only one class with any weight, {self.classes_.tolist()[0]!r}. It needs two or more."
+            )
+        return replace(examples, y=labels)
+
+    def _likeliest(self, scores: np.ndarray) -> np.ndarray:
+        return self.classes_.take(scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1))
