@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.datasets import make_blobs, make_classification, make_regression
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.model_selection import train_test_split
@@ -67,6 +68,10 @@ def _as_frame(X: np.ndarray, y: np.ndarray, levels: list[int]) -> tuple[pd.DataF
 def _text_as_categories(frame: pd.DataFrame) -> pd.DataFrame:
     """The rivals cannot read strings, so every library is given categoricals."""
     return frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category"))
+
+
+def _one_hot(frame: pd.DataFrame) -> sparse.csr_matrix:
+    return sparse.csr_matrix(pd.get_dummies(frame).to_numpy(np.float32))
 
 
 def _read_flights(path: Path) -> tuple[pd.DataFrame, pd.Series]:
@@ -152,5 +157,6 @@ ADULT = Dataset(
     _read_adult,
     convert=_text_as_categories,
 )
+ONE_HOT_ADULT = replace(ADULT, convert=_one_hot)
 COVERTYPE = Dataset(_generate_covertype, "covertype_93k.npz", convert=_float32)
 CALIFORNIA = Dataset(lambda: _values(20_640, 8), "california_housing.npz", convert=lambda X: scale(X.astype(float)))

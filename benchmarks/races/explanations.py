@@ -17,8 +17,8 @@ def boosters(depth: int) -> dict[str, Any]:
 
 
 def contributions(model: Any, X: Any) -> Any:
-    if hasattr(model, "_contributions"):
-        return model._contributions(model._read(X), 0, model._trees.n_trees)
+    if hasattr(model, "predict_contributions"):
+        return model.predict_contributions(X)
     return model.get_booster().predict(import_module("xgboost").DMatrix(X), pred_contribs=True)
 
 

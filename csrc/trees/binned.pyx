@@ -37,7 +37,7 @@ cdef class BinnedTable:
         self.codes = Codes(table, bins, team)
         self.n_rows, self.n_table_columns, self.wide = table.n_rows, table.n_columns, self.codes.wide
         self.cuts, self.cut_starts, self.n_categories = bins.cuts, bins.starts, bins.n_categories
-        self.memory, self.n_layers = [], 1 + counts_rows
+        self.memory, self.n_layers, self.bin_values = [], 1 + counts_rows, None
         if bins.exact is not None:
             self.bin_values, self.middle_goes_right = bins.exact.bin_values, bins.exact.middle_goes_right
             self.add_sorted_features(table, bins.exact)

@@ -51,7 +51,8 @@ cdef class LinearSweeper:
             self.step = 0
             weights[self.table.n_columns] += bias
             for column in range(self.table.n_columns):
-                self.step = self.learning_rate * self.best_step(self.visit(column), weights[column])
+                self.visit(column)
+                self.step = self.learning_rate * self.best_step(self.sums[0], weights[column])
                 weights[column] += self.step
             self.visit(self.table.n_columns)
             for row in range(n_rows):
@@ -63,9 +64,8 @@ cdef class LinearSweeper:
             return 0
         return (pull - min(max(pull, -self.reg_alpha), self.reg_alpha)) / curvature - weight
 
-    cdef Pair visit(self, Py_ssize_t column) except * nogil:
-        """Make the step of the column before, and return this one's (G, H)."""
-        cdef Pair total = Pair.of(0, 0)
+    cdef int visit(self, Py_ssize_t column) except -1 nogil:
+        """Make the step of the column before, and leave this one's (G, H) in the first of `sums`."""
         cdef Py_ssize_t share
         self.column = column
         if self.table.is_sparse:
@@ -74,9 +74,9 @@ cdef class LinearSweeper:
                 self.team.check()
         else:
             self.team.run(<Task>LinearSweeper.visit_share, self, self.n_shares)
-        for share in range(self.n_shares):
-            total += self.sums[share]
-        return total
+        for share in range(1, self.n_shares):
+            self.sums[0] += self.sums[share]
+        return 0
 
     cdef void visit_share(self, Py_ssize_t share, int thread) noexcept nogil:
         if self.step:

@@ -61,7 +61,7 @@ cdef class Gradients:
 
     def mean_losses(self, const double[:, ::1] scores, Bag bag):
         """Of the rows in the bag, or of all, and of the rest."""
-        self.marks = NULL if bag is None else &bag.marks[0]
+        self.marks = <uint8_t*>NULL if bag is None else &bag.marks[0]
         inside, outside, weight_inside, weight_outside = self.sum_rows(scores, True).sum(axis=0).tolist()
         return self.n_outputs * inside / weight_inside, self.n_outputs * outside / (weight_outside or NAN)
 
@@ -87,7 +87,7 @@ cdef class Gradients:
                         &self.probabilities[thread, 0, i * DOUBLE_LANES], step,
                     )
             for k in range(self.n_outputs):
-                x = &self.probabilities[thread, k, 0] if self.loss == SOFTMAX else &self.scores[k, start]
+                x = &self.probabilities[thread, k, 0] if self.loss == SOFTMAX else <double*>&self.scores[k, start]
                 if self.is_measuring:
                     self.measure_output(k, start, count, x, sums + 4 * k)
                 else:

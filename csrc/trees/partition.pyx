@@ -59,7 +59,8 @@ cdef class Partition:
 
     cdef int reset(self, Bag bag) except -1 nogil:
         """Put all rows in the root. With no bag, all of them count."""
-        self.n_bags, self.marks = 1, NULL
+        self.n_bags = 1
+        self.marks = NULL
         if bag is not None:
             self.n_bags, self.marks, self.amplification = 2, &bag.marks[0], bag.amplification
         self.spans.resize(self.n_bags * self.n_shards)

@@ -28,8 +28,13 @@ def both(name, X, y, weights=None, **parameters):
     """Small nodes are avoided, since there several columns part the rows alike and tie."""
     parameters = {"n_estimators": 6, "min_samples_split": 40, "learning_rate": 0.3} | parameters
     ours = {"Regressor": GradientBoostingRegressor, "Classifier": GradientBoostingClassifier}[name]
-    models = ours(max_bins=None, **parameters), getattr(reference, f"GradientBoosting{name}")(random_state=0, **parameters)
-    return [model.fit(X[:N_TRAINING], y[:N_TRAINING], None if weights is None else weights[:N_TRAINING]) for model in models]
+    models = (
+        ours(max_bins=None, **parameters),
+        getattr(reference, f"GradientBoosting{name}")(random_state=0, **parameters),
+    )
+    return [
+        model.fit(X[:N_TRAINING], y[:N_TRAINING], None if weights is None else weights[:N_TRAINING]) for model in models
+    ]
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -85,7 +90,9 @@ def test_exact_classification_equals_scikit_learn(data, edges, loss):
 def test_an_init_classifier(data):
     X, y, weights = data
     for edges in ([1.5], [1, 2]):
-        ours, theirs = both("Classifier", X, np.digitize(y, edges), weights, init=LogisticRegression(), min_samples_leaf=15)
+        ours, theirs = both(
+            "Classifier", X, np.digitize(y, edges), weights, init=LogisticRegression(), min_samples_leaf=15
+        )
         assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-9)
 
 

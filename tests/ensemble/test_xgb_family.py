@@ -27,7 +27,8 @@ def test_exact_boosting_equals_xgboost(data, parameters):
     X, y, weights = data
     parameters = {"tree_method": "exact", "n_estimators": 5, "max_depth": 4, "min_child_weight": 25} | parameters
     ours, theirs = (
-        cls(**parameters).fit(X[:1000], y[:1000], sample_weight=weights[:1000]) for cls in (XGBRegressor, xgboost.XGBRegressor)
+        cls(**parameters).fit(X[:1000], y[:1000], sample_weight=weights[:1000])
+        for cls in (XGBRegressor, xgboost.XGBRegressor)
     )
     assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-4)
 
@@ -36,13 +37,19 @@ def test_exact_boosting_with_gaps_equals_xgboost(data):
     X, y, weights = data
     X = np.where(np.random.default_rng(1).random(X.shape) < 0.2, np.nan, X)
     parameters = {"tree_method": "exact", "n_estimators": 5, "max_depth": 3, "min_child_weight": 8}
-    ours, theirs = (cls(**parameters).fit(X, y > 1, sample_weight=weights) for cls in (XGBClassifier, xgboost.XGBClassifier))
+    ours, theirs = (
+        cls(**parameters).fit(X, y > 1, sample_weight=weights) for cls in (XGBClassifier, xgboost.XGBClassifier)
+    )
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-5)
 
 
 @pytest.mark.parametrize(
     "parameters",
-    [{"grow_policy": "lossguide", "max_leaves": 12}, {"colsample_bytree": 0.7, "colsample_bynode": 0.7}, {"max_depth": 0}],
+    [
+        {"grow_policy": "lossguide", "max_leaves": 12},
+        {"colsample_bytree": 0.7, "colsample_bynode": 0.7},
+        {"max_depth": 0},
+    ],
 )
 def test_sorted_columns_split_as_a_bin_for_each_value_would(data, parameters):
     X, y, _ = data
@@ -65,7 +72,10 @@ def test_approx_cuts_where_the_hessians_are():
 
 def test_approx_is_hist_while_hessians_are_equal(data):
     X, y, _ = data
-    approx, hist = (XGBClassifier(n_estimators=1, max_bin=16, tree_method=m).fit(X, y > 1) for m in ("approx", "hist"))
+    approx, hist = (
+        XGBClassifier(n_estimators=1, max_bin=16, base_score=0.5, tree_method=m).fit(X, y > 1)
+        for m in ("approx", "hist")
+    )
     assert_array_equal(approx.predict_proba(X), hist.predict_proba(X))
 
 
@@ -104,7 +114,9 @@ def cross_entropy(y, raw):
 def test_a_custom_objective_equals_the_built_in_one(data, objective, edges):
     X, y, weights = data
     cls, y = (XGBRegressor, y) if edges is None else (XGBClassifier, np.array(["a", "b", "c"])[np.digitize(y, edges)])
-    custom, built_in = (cls(n_estimators=4, **p).fit(X, y, weights) for p in ({"objective": objective}, {"base_score": 0.5}))
+    custom, built_in = (
+        cls(n_estimators=4, **p).fit(X, y, weights) for p in ({"objective": objective}, {"base_score": 0.5})
+    )
     assert_allclose(custom.predict(X, output_margin=True), built_in.predict(X, output_margin=True), atol=1e-9)
 
 
@@ -168,6 +180,7 @@ def test_continuing_on_rows_that_lack_a_class_and_a_category():
 
 
 @pytest.mark.native
+@pytest.mark.filterwarnings("ignore:.*gblinear` is deprecated")
 @pytest.mark.parametrize("edges", [None, [1], [0, 2]])
 @pytest.mark.parametrize("penalties", [{}, {"reg_alpha": 0.03, "reg_lambda": 0.1}], ids=str)
 def test_the_linear_booster_equals_xgboost(data, edges, penalties):
@@ -175,9 +188,12 @@ def test_the_linear_booster_equals_xgboost(data, edges, penalties):
     X = np.where(X > 1.5, np.nan, X)[:, :4]
     name, y = ("XGBRegressor", y) if edges is None else ("XGBClassifier", np.digitize(y, edges))
     parameters = {"booster": "gblinear", "updater": "coord_descent", "n_estimators": 8, "base_score": 0.5} | penalties
-    ours, theirs = (cls(**parameters).fit(X, y, sample_weight=weights) for cls in (globals()[name], getattr(xgboost, name)))
+    ours, theirs = (
+        cls(**parameters).fit(X, y, sample_weight=weights) for cls in (globals()[name], getattr(xgboost, name))
+    )
     assert_allclose(ours.predict(X, output_margin=True), theirs.predict(X, output_margin=True), atol=1e-4)
-    assert_allclose(ours.coef_, theirs.coef_, atol=1e-5)
+    # XGBoost stores them by column, and its coef_ reshapes rather than transposes them.
+    assert_allclose(ours.coef_.T.ravel(), theirs.coef_.ravel(), atol=1e-5)
     assert_allclose(np.nan_to_num(X) @ ours.coef_.T + ours.intercept_, ours.predict(X, output_margin=True), atol=1e-12)
     as_sparse = globals()[name](**parameters).fit(sparse.csr_array(X), y, weights)
     assert_allclose(as_sparse.predict(sparse.csr_array(X), output_margin=True), ours.predict(X, output_margin=True))
@@ -192,7 +208,9 @@ def test_the_linear_booster_reaches_least_squares_on_many_rows(rng):
 
 def test_the_linear_booster_ends_at_its_best_round(rng):
     X, y = rng.normal(size=(200, 60)), rng.random(200) < 0.5
-    model = XGBClassifier(booster="gblinear", early_stopping_rounds=3).fit(X[:100], y[:100], eval_set=[(X[100:], y[100:])])
+    model = XGBClassifier(booster="gblinear", early_stopping_rounds=3).fit(
+        X[:100], y[:100], eval_set=[(X[100:], y[100:])]
+    )
     assert log_loss(y[100:], model.predict_proba(X[100:])) == pytest.approx(model.best_score)
     assert len(model.evals_result()["validation_0"]["logloss"]) == model.best_iteration + 4
 

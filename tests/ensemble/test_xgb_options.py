@@ -65,8 +65,7 @@ def test_bad_parameters_name_the_cause(X, y, parameters, message):
 def test_subsample_draws_its_share_and_still_scores_every_row(X, y):
     model = XGBRegressor(n_estimators=60, subsample=0.4, max_depth=3, random_state=1).fit(X, y)
     covers = model._trees.totals(model._trees.cover)[model._trees.roots[:-1]]
-    assert covers.mean() == pytest.approx(0.4 * len(y), rel=0.02)
-    assert covers.std() == pytest.approx(np.sqrt(0.24 * len(y)), rel=0.3)
+    assert (covers == int(0.4 * len(y))).all()
     # Had any row missed a tree's update, one more full round would not see the true residuals.
     exact = XGBRegressor(n_estimators=30, subsample=0.5, learning_rate=1, reg_lambda=0).fit(X > 0, X[:, 0] > 0)
     assert_allclose(exact.predict(X > 0), X[:, 0] > 0, atol=1e-12)
