@@ -128,7 +128,7 @@ def test_we_run_xgboosts_models(task, path):
     "parameters",
     [
         {"grow_policy": "lossguide", "max_depth": 0, "max_leaves": 90},
-        {"tree_method": "exact", "gamma": 5},
+        {"tree_method": "exact", "gamma": 5, "enable_categorical": False},
         {"booster": "dart", "rate_drop": 0.5, "one_drop": 1},
         {"gamma": 1e9},
     ],
@@ -181,7 +181,13 @@ def test_categories_in_both_directions(n_words, path):
     shuffled = frame.assign(word=frame["word"].cat.reorder_categories(frame["word"].cat.categories[::-1]))
     model = XGBRegressor(**SMALL, cat_smooth=0).fit(frame, y)
     _, again = check_export(model, shuffled, path)
-    assert again._schema.categories == model._schema.categories
+    model.save_model(path, category_names=False)
+    codes = frame.assign(
+        **{name: pd.factorize(frame[name].astype(object), sort=True)[0] for name in ("word", "number")}
+    )
+    by_code = xgboost.Booster(model_file=path).inplace_predict(codes.replace(-1, np.nan).to_numpy(float))
+    assert_allclose(by_code, model.predict(frame), atol=1e-5)
+    assert_array_equal(loaded(XGBRegressor(), path).predict(shuffled), model.predict(frame))
     assert again.feature_names_in_.tolist() == list(frame)
     check_import(XGBClassifier, theirs(XGBClassifier).fit(frame, np.digitize(y, [1, 3])), shuffled, path)
 
@@ -251,6 +257,28 @@ def test_covers_give_xgboosts_shap_values(path):
     check_import(XGBRegressor, other, X, path)
     boosters = other.get_booster(), xgboost.Booster(model_file=path)
     assert_allclose(*(each.predict(xgboost.DMatrix(X), pred_contribs=True) for each in boosters), atol=1e-5)
+
+
+def test_training_goes_on_from_a_file(path):
+    frame, y = table(400)
+    theirs(XGBRegressor).fit(frame, y).save_model(path)
+    model = XGBRegressor(**SMALL).fit(frame, y, xgb_model=path)
+    assert model.score(frame, y) > loaded(XGBRegressor(), path).score(frame, y)
+    check_export(model, frame, path)
+
+
+@pytest.mark.parametrize("task", ["binary", "softprob", "targets", "poisson"])
+def test_linear_models_in_both_directions(task, path):
+    kind, parameters, y = TASKS[task]
+    parameters = parameters | {"booster": "gblinear", "n_estimators": 9, "n_jobs": 1}
+    other = getattr(xgboost, kind.__name__)(**parameters).fit(X, y)
+    assert_agree(check_import(kind, other, X, path), other, sparse.csr_matrix(np.nan_to_num(X)))
+    check_export(kind(**parameters).fit(X, y), X, path)
+
+
+def test_a_function_for_an_objective(path):
+    model = XGBRegressor(**SMALL, objective=lambda y, scores: (scores - y, np.ones(len(y))))
+    check_export(model.fit(X, Y), X, path)
 
 
 def test_a_model_with_no_rounds(path):
@@ -329,7 +357,7 @@ def booster():
 def test_files_that_are_not_json_models(booster):
     text = booster.save_raw("json")
     assert_refused(booster.save_raw("ubj"), "UBJSON")
-    assert_refused(booster.get_dump(dump_format="json")[0].encode("ascii", "ignore").replace(b"\\", b""), "JSON")
+    assert_refused(b'[{"nodeid": 0, "leaf": 1}]', "dump_model")
     assert_refused(text, "Load it with XGBRegressor", XGBClassifier)
     for broken in (b"", text[:-1], text[:500], b"[" * 100_000, pickle.dumps(booster)):
         assert_refused(broken, "cut short or is not JSON")
@@ -381,7 +409,7 @@ def test_a_mutated_file_is_refused_or_gives_a_sound_model(source, path):
     model = theirs(XGBClassifier) if source == "theirs" else XGBClassifier()
     model.set_params(n_estimators=1, max_depth=2).fit(frame, np.digitize(y, [1, 3])).save_model(path)
     random, text, rows, errors = builtin_random.Random(0), path.read_bytes(), frame[:60], []
-    n_trials = int(os.environ.get("FASTML_FUZZ", "400"))
+    n_trials = 400
     for _ in range(n_trials):
         document = json.loads(text)
         attributes = document["learner"]["attributes"]

@@ -10,12 +10,26 @@ from fastml.ensemble._exchange.fields import integers, member, require
 from fastml.tree._schema import Schema
 
 _INT64 = 15  # XGBoost's number for the type
+NO_NAMES: dict[str, list] = {"enc": [], "feature_segments": [], "sorted_idx": []}
+
+
+def file_order(schema: Schema, column: int) -> list[int]:
+    """Positions in the schema's categories. Those pooled as rare come last there, but take their sorted place here."""
+    levels = schema.categories[column]
+    positions = list(range(len(levels)))
+    if len(levels) > schema.most_codes:
+        positions.sort(key=lambda at: (isinstance(levels[at], str), levels[at]))
+    return positions
 
 
 def write_names(schema: Schema, n_columns: int, names: list[Any] | None) -> dict[str, list]:
-    named = {column: levels for column, levels in schema.categories.items() if schema.kinds[column] != "codes"}
+    named = {
+        column: [levels[at] for at in file_order(schema, column)]
+        for column, levels in schema.categories.items()
+        if schema.kinds[column] != "codes"
+    }
     if not named:
-        return {"enc": [], "feature_segments": [], "sorted_idx": []}
+        return NO_NAMES
     columns = [_write_column(named.get(column, []), label_column(names, column)) for column in range(n_columns)]
     return {
         "enc": [encoding for encoding, _ in columns],

@@ -27,9 +27,9 @@ _LEAST_PROBABILITY = np.float32(1e-6)
 @dataclass(frozen=True)
 class Contents:
     trees: TreeStore
-    coefficients: np.ndarray | None
+    coefficients: np.ndarray | None  # of a linear model, with the bias in the last row
     schema: Schema
-    names: list[str] | list[int] | None
+    names: list[str] | None
     classes: np.ndarray | None  # None in a regressor
     objective: str
     quantiles: list[float] | None

@@ -21,12 +21,15 @@ from fastml.tree._store import TreeStore
 class ModelFiles:
     """For XGBClassifier and XGBRegressor."""
 
-    def save_model(self: Any, fname: str | os.PathLike) -> None:
-        """Write the model in XGBoost's JSON format. After early stopping, that is the rounds up to the best one."""
+    def save_model(self: Any, fname: str | os.PathLike, *, category_names: bool = True) -> None:
+        """Write the model in XGBoost's JSON format. After early stopping, that is the rounds up to the best one.
+
+        With `category_names=False`, which treelite needs, other programs see categories only as codes.
+        """
         path = Path(fname).expanduser()
         if path.suffix.lower() == ".ubj":
             raise ValueError("fastml writes JSON, not UBJSON. Give the file a name that ends in .json.")
-        _replace_file(path.resolve(), write(_contents_of(self)))
+        _replace_file(path.resolve(), write(_contents_of(self), category_names=category_names))
 
     @fits
     def load_model(self: Any, fname: str | os.PathLike | bytes | bytearray) -> None:
@@ -59,7 +62,9 @@ def _contents_of(model: Any) -> Contents:
         quantiles=settings._quantiles(1).tolist() if objective == "reg:quantileerror" else None,
         sorts_quantiles=hasattr(model, "sorts_quantiles_"),
         huber_slope=getattr(model, "huber_slope", None),
-        best=(model.best_iteration, float(model.best_score_)) if hasattr(model, "best_score_") else None,
+        best=(model.best_iteration, float(model.best_score_))
+        if hasattr(model, "best_score_") and trees.n_trees
+        else None,
     )
 
 
@@ -71,7 +76,7 @@ def _take_on(model: Any, saved: Contents) -> None:
     model._trees, model._coefficients, model._schema = trees, saved.coefficients, saved.schema
     model._link, model._default_trees, model.evals_result_ = int(LINKS[saved.objective]), trees.n_trees, {}
     model.booster = "gbtree" if saved.coefficients is None else "gblinear"
-    if saved.best is not None and saved.coefficients is None:
+    if saved.best is not None:
         model._default_trees, model.best_score_ = (saved.best[0] + 1) * n_outputs, saved.best[1]
     if saved.classes is not None:
         model.classes_, model.objective = saved.classes, saved.objective.replace("reg:", "binary:")

@@ -20,8 +20,6 @@ class FileTrees:
 
     def __init__(self, trees: list[Any], n_columns: int) -> None:
         parameters = [member(tree, "tree_param", dict) for tree in trees]
-        if any(count(each, "size_leaf_vector", _MOST_NODES) > 1 for each in parameters):
-            raise ValueError("fastml cannot run trees with several outputs (multi_strategy='multi_output_tree').")
         self.trees, self.sizes = trees, [count(each, "num_nodes", _MOST_NODES) for each in parameters]
         require(all(self.sizes), "a tree has no nodes")
         require([tree.get("id") for tree in trees] == list(range(len(trees))), "the trees' ids are out of order")

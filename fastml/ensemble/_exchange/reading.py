@@ -1,7 +1,6 @@
 """From the bytes of a file to a model."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -68,21 +67,17 @@ class _Reader:
         model = member(member(booster, "gbtree", dict) if kind == "dart" else booster, "model", dict)
         listed = FileTrees([] if kind == "gblinear" else self._rounds(model), self.n_columns)
         schema = self._schema(model, listed.count_codes(), missing)
-        weights = _tree_weights(booster if kind == "dart" else model, len(listed.trees))
+        weights = _tree_weights(booster if "weight_drop" in booster else model, len(listed.trees))
         trees = listed.store(self._base(), schema.count_categories(self.n_columns), weights, exact=bool(self.notes))
-        coefficients = None
-        if kind == "gblinear":
-            require(not schema.categories, "a linear model has categories")
-            terms = finite(reals([model], "weights", [(self.n_columns + 1) * self.n_outputs]), "weights")
-            terms = (terms if self.notes else to_float32(terms).astype(np.float64)).reshape(-1, self.n_outputs)
-            coefficients, trees = terms[:-1], replace(trees, base=trees.base + terms[-1])
+        require(kind != "gblinear" or not schema.categories, "a linear model has categories")
+        require(kind != "dart" or "weight_drop" in booster, "weight_drop is absent")
         return Contents(
             trees=trees,
-            coefficients=coefficients,
+            coefficients=self._coefficients(model) if kind == "gblinear" else None,
             schema=schema,
             names=self._names(),
             classes=self._classes() if as_classifier else None,
-            best=self._best(_MOST_TREES if kind == "gblinear" else trees.n_trees // self.n_outputs),
+            best=None if kind == "gblinear" else self._best(trees.n_trees // self.n_outputs),
             **self._loss_settings(),
         )
 
@@ -114,17 +109,20 @@ class _Reader:
         if count(parameters, "num_parallel_tree", _MOST_TREES, "1") > 1:
             raise ValueError("fastml cannot run a model with num_parallel_tree above 1.")
         require(count(parameters, "num_trees", _MOST_TREES) == len(trees), "num_trees is not the number of trees")
+        if any(count(member(tree, "tree_param", dict), "size_leaf_vector", _MOST_OUTPUTS) > 1 for tree in trees):
+            raise ValueError("fastml cannot run trees with several outputs (multi_strategy='multi_output_tree').")
         outputs = integers([model], "tree_info", [len(trees)])
         require(
-            (
-                len(trees) % self.n_outputs == 0
-                and (outputs == np.arange(len(trees)) % self.n_outputs).all()
-                and model.get("iteration_indptr") in (None, list(range(0, len(trees) + 1, self.n_outputs)))
-            )
-            or any(member(tree, "tree_param", dict).get("size_leaf_vector") not in ("0", "1") for tree in trees),
+            len(trees) % self.n_outputs == 0
+            and (outputs == np.arange(len(trees)) % self.n_outputs).all()
+            and model.get("iteration_indptr") in (None, list(range(0, len(trees) + 1, self.n_outputs))),
             "its rounds do not have one tree for each output, in order",
         )
         return trees
+
+    def _coefficients(self, model: dict[str, Any]) -> np.ndarray:
+        weights = finite(reals([model], "weights", [(self.n_columns + 1) * self.n_outputs]), "weights")
+        return (weights if self.notes else to_float32(weights).astype(np.float64)).reshape(-1, self.n_outputs)
 
     def _base(self) -> np.ndarray:
         score = to_float32(quoted_numbers(self.parameters, "base_score"))
@@ -138,7 +136,7 @@ class _Reader:
         return exact if np.allclose(to_base_score(exact, self.link), score, rtol=1e-6, atol=0) else base
 
     def _schema(self, model: dict[str, Any], n_codes: dict[int, int], missing: float) -> Schema:
-        named = read_names(model, self.n_columns)
+        named = read_names(self.notes if "cats" in self.notes else model, self.n_columns)
         texts = "".join(level for levels in named.values() for level in levels if isinstance(level, str))
         if not (texts.isascii() or self.notes or self.version >= _STORES_ANY_TEXT):
             raise ValueError(

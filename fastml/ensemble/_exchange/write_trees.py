@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastml._base.tables import label_column
+from fastml.ensemble._exchange.categories import file_order
 from fastml.ensemble._exchange.format import NO_PARENT, to_float32, to_thresholds
 from fastml.tree._schema import Schema
 from fastml.tree._store import TreeStore
@@ -76,11 +77,11 @@ def _listed_categories(
     """The nodes that split by category, how many categories each sends right, and the codes of them all."""
     feature, set_starts = trees.split_feature, trees.set_starts
     splits, codes = [np.zeros(0, np.intp)], [np.zeros(0, np.intp)]
-    for column, levels in schema.categories.items():
+    for column in schema.categories:
         own, n_codes = np.flatnonzero(feature == column), trees.n_categories[column]
         sets = trees.category_sets[set_starts[own, None] + np.arange((n_codes + 7) // 8)]
         # Rare categories share our last code, and each has its own in the file.
-        right = np.unpackbits(sets, axis=1, bitorder="little")[:, np.arange(len(levels)).clip(max=n_codes - 1)]
+        right = np.unpackbits(sets, axis=1, bitorder="little")[:, np.minimum(file_order(schema, column), n_codes - 1)]
         is_empty = ~right.any(axis=1)  # XGBoost refuses an empty list, so it gets a code that no category has
         if schema.kinds[column] == "codes" and (right[:, -1] | is_empty).any():
             raise ValueError(

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastml._base.tables import label_column
 from fastml._native.trees.predictor import Link
-from fastml.ensemble._exchange.categories import write_names
+from fastml.ensemble._exchange.categories import NO_NAMES, write_names
 from fastml.ensemble._exchange.format import LINKS, NOTES, Contents, to_base, to_base_score, to_float32
 from fastml.ensemble._exchange.write_trees import write_trees
 from fastml.tree._store import TreeStore
@@ -22,17 +22,18 @@ _MOST_ROUNDING = 0.01  # as a share of the spread of predictions
 _NOISE = 1e-12  # a spread below this share of the intercept means a constant target
 
 
-def write(model: Contents) -> bytes:
+def write(model: Contents, *, category_names: bool) -> bytes:
     _check_columns(model)
     _check_precision(model)
     link, base, n_columns = LINKS[model.objective], model.trees.base, len(model.trees.n_categories)
     scores = to_base_score(base, link).tolist()
     types = ["c" if column in model.schema.categories else "float" for column in range(n_columns)]
+    cats = write_names(model.schema, n_columns, model.names)
     learner = {
-        "attributes": _attributes(model),
-        "feature_names": list(map(str, model.names or [])),
+        "attributes": _attributes(model, {} if category_names else {"cats": cats}),
+        "feature_names": model.names or [],
         "feature_types": types if model.names or model.schema.categories else [],
-        "gradient_booster": _booster(model),
+        "gradient_booster": _booster(model, cats if category_names else NO_NAMES),
         "learner_model_param": {
             "base_score": str(scores[0]) if len(set(scores)) == 1 else _compact(scores),
             "boost_from_average": "0",
@@ -49,13 +50,12 @@ def _compact(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=np.ndarray.tolist)
 
 
-def _booster(model: Contents) -> dict[str, Any]:
+def _booster(model: Contents, cats: dict[str, list]) -> dict[str, Any]:
     trees, n_outputs = model.trees, len(model.trees.base)
     if model.coefficients is not None:
-        weights = np.append(model.coefficients, np.zeros(n_outputs))  # the bias is part of base_score
-        return {"model": {"boosted_rounds": 1, "weights": weights}, "name": "gblinear"}
+        return {"model": {"boosted_rounds": 1, "weights": model.coefficients.ravel()}, "name": "gblinear"}
     forest = {
-        "cats": write_names(model.schema, len(trees.n_categories), model.names),
+        "cats": cats,
         "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": str(trees.n_trees)},
         "iteration_indptr": np.arange(0, trees.n_trees + 1, n_outputs),
         "tree_info": np.arange(trees.n_trees) % n_outputs,
@@ -87,8 +87,8 @@ def _has_unsorted_quantiles(model: Contents) -> bool:
     return model.objective == "reg:quantileerror" and len(model.trees.base) > 1 and not model.sorts_quantiles
 
 
-def _attributes(model: Contents) -> dict[str, str]:
-    notes: dict[str, Any] = {
+def _attributes(model: Contents, more_notes: dict[str, Any]) -> dict[str, str]:
+    notes = more_notes | {
         "base": model.trees.base,
         "booleans": model.schema.booleans,
         "empty": [column for column, kind in model.schema.kinds.items() if kind == "empty"],
@@ -124,7 +124,7 @@ def _check_columns(model: Contents) -> None:
                 f"Convert it to numbers and fit again, {_PICKLE}"
             )
     for name in model.names or []:
-        if _UNREADABLE.search(str(name)):
+        if _UNREADABLE.search(name):
             raise ValueError(f"XGBoost cannot read the control character in column {name!r}. Rename it, {_PICKLE}")
 
 
