@@ -138,14 +138,18 @@ def linear_scores(Table table, const double[:, ::1] weights, start):
     return np.ascontiguousarray(scores.base.T)
 
 
-cdef inline void read_filled(Table table, Py_ssize_t column, Py_ssize_t start, Py_ssize_t count, double* x) noexcept nogil:
+cdef inline void read_filled(
+    Table table, Py_ssize_t column, Py_ssize_t start, Py_ssize_t count, double* x
+) noexcept nogil:
     cdef Py_ssize_t i
     table.read_stored(column, start, count, x)
     for i in range(count):
         x[i] = x[i] if x[i] == x[i] else 0
 
 
-cdef inline void add_scaled(double* totals, const int32_t* rows, Py_ssize_t start, Py_ssize_t count, const double* x, double factor) noexcept nogil:
+cdef inline void add_scaled(
+    double* totals, const int32_t* rows, Py_ssize_t start, Py_ssize_t count, const double* x, double factor
+) noexcept nogil:
     """Of a column's stored values from `start` on."""
     cdef Py_ssize_t i
     if rows:

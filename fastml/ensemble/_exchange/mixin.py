@@ -11,7 +11,6 @@ from sklearn.base import is_classifier
 
 from fastml._base.estimator import fits
 from fastml._base.names import record_columns
-from fastml._base.parameters import check_value
 from fastml.ensemble._exchange.format import LINKS, Contents
 from fastml.ensemble._exchange.reading import read
 from fastml.ensemble._exchange.writing import write
@@ -54,7 +53,7 @@ def _contents_of(model: Any) -> Contents:
     objective = settings.objective if settings.objective in suitable else suitable[0]
     return Contents(
         trees=trees,
-        coefficients=getattr(model, "_coefficients", None),
+        coefficients=model._coefficients,
         schema=model._schema,
         names=model._column_names,
         classes=getattr(model, "classes_", None),
@@ -70,8 +69,6 @@ def _contents_of(model: Any) -> Contents:
 
 def _take_on(model: Any, saved: Contents) -> None:
     trees, n_outputs = saved.trees, len(saved.trees.base)
-    if saved.coefficients is not None:
-        check_value("booster", "gblinear", model.__dataclass_fields__["booster"].type)
     record_columns(model, len(trees.n_categories), saved.names)
     model._trees, model._coefficients, model._schema = trees, saved.coefficients, saved.schema
     model._link, model._default_trees, model.evals_result_ = int(LINKS[saved.objective]), trees.n_trees, {}

@@ -68,7 +68,8 @@ class _Reader:
         listed = FileTrees([] if kind == "gblinear" else self._rounds(model), self.n_columns)
         schema = self._schema(model, listed.count_codes(), missing)
         weights = _tree_weights(booster if "weight_drop" in booster else model, len(listed.trees))
-        trees = listed.store(self._base(), schema.count_categories(self.n_columns), weights, exact=bool(self.notes))
+        base = self._base(is_linear=kind == "gblinear")
+        trees = listed.store(base, schema.count_categories(self.n_columns), weights, exact=bool(self.notes))
         require(kind != "gblinear" or not schema.categories, "a linear model has categories")
         require(kind != "dart" or "weight_drop" in booster, "weight_drop is absent")
         return Contents(
@@ -124,10 +125,10 @@ class _Reader:
         weights = finite(reals([model], "weights", [(self.n_columns + 1) * self.n_outputs]), "weights")
         return (weights if self.notes else to_float32(weights).astype(np.float64)).reshape(-1, self.n_outputs)
 
-    def _base(self) -> np.ndarray:
+    def _base(self, *, is_linear: bool) -> np.ndarray:
         score = to_float32(quoted_numbers(self.parameters, "base_score"))
         require(len(score) in (1, self.n_outputs), f"base_score has {len(score)} numbers for {self.n_outputs} outputs")
-        score = np.resize(score, self.n_outputs)
+        score = np.resize(score[:1] if is_linear else score, self.n_outputs)  # linear models use only the first
         base = to_base(score, self.link, clips=self.version >= _CLIPS_PROBABILITY)
         require(np.isfinite(base).all(), f"base_score is out of range for {self.objective}")
         if not self.notes:

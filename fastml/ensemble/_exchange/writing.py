@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ _NOISE = 1e-12  # a spread below this share of the intercept means a constant ta
 def write(model: Contents, *, category_names: bool) -> bytes:
     _check_columns(model)
     _check_precision(model)
+    model = _with_one_linear_base(model)
     link, base, n_columns = LINKS[model.objective], model.trees.base, len(model.trees.n_categories)
     scores = to_base_score(base, link).tolist()
     types = ["c" if column in model.schema.categories else "float" for column in range(n_columns)]
@@ -44,6 +46,15 @@ def write(model: Contents, *, category_names: bool) -> bytes:
         "objective": _objective(model),
     }
     return _compact({"learner": learner, "version": _VERSION}).encode()
+
+
+def _with_one_linear_base(model: Contents) -> Contents:
+    """XGBoost starts all of a linear model's outputs from the first base_score, so unequal ones join the bias."""
+    base = model.trees.base
+    if model.coefficients is None or (base == base[0]).all():
+        return model
+    coefficients = np.vstack([model.coefficients[:-1], base + model.coefficients[-1]])
+    return replace(model, coefficients=coefficients, trees=replace(model.trees, base=np.zeros(len(base))))
 
 
 def _compact(value: Any) -> str:
