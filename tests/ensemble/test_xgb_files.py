@@ -254,9 +254,10 @@ def test_labels_survive(labels, path):
 
 def test_covers_give_xgboosts_shap_values(path):
     other = theirs(XGBRegressor).fit(X, Y)
-    check_import(XGBRegressor, other, X, path)
-    boosters = other.get_booster(), xgboost.Booster(model_file=path)
-    assert_allclose(*(each.predict(xgboost.DMatrix(X), pred_contribs=True) for each in boosters), atol=1e-5)
+    expected = other.get_booster().predict(xgboost.DMatrix(X), pred_contribs=True)
+    assert_allclose(check_import(XGBRegressor, other, X, path).predict_contributions(X), expected, atol=1e-5)
+    saved_again = xgboost.Booster(model_file=path)
+    assert_allclose(saved_again.predict(xgboost.DMatrix(X), pred_contribs=True), expected, atol=1e-5)
 
 
 def test_training_goes_on_from_a_file(path):
