@@ -10,6 +10,7 @@ from sklearn.utils import column_or_1d
 from fastml._base.columns import factorize_objects, factorize_series, read_array
 from fastml._base.counting import count_whole
 from fastml._base.parameters import ClassWeight
+from fastml._base.peers import peers
 from fastml._native.common.distinct import number_strings
 
 _LONG_SERIES = 1000
@@ -126,7 +127,7 @@ def class_factors(
     class_weight: ClassWeight, classes: np.ndarray, labels: np.ndarray, weights: np.ndarray | None
 ) -> np.ndarray:
     if not isinstance(class_weight, dict):
-        totals = np.bincount(labels, weights, len(classes))
+        totals = peers().sum(np.bincount(labels, weights, len(classes)))
         return np.divide(totals.sum() / np.count_nonzero(totals), totals, np.zeros(len(classes)), where=totals > 0)
     known = classes.tolist()
     strangers = [label for label in class_weight if label not in known]
@@ -135,8 +136,22 @@ def class_factors(
     return read_numbers([class_weight.get(label, 1.0) for label in known], "class_weight", len(known))
 
 
+def agree_on_classes(classes: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The classes of all the peers, and these rows' positions among them."""
+    if peers().size == 1:
+        return classes, labels
+    everyone = peers().combine(classes, _all_classes)
+    return everyone, place_labels(classes, everyone)[labels]
+
+
+def _all_classes(each: list[np.ndarray]) -> np.ndarray:
+    if len({classes.dtype.kind in "biuf" for classes in each}) > 1:
+        raise ValueError("Unknown label type: some partitions of y hold numbers, and others do not.")
+    return read_labels(np.concatenate(each), sum(map(len, each)))[0]
+
+
 def drop_absent_classes(classes: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    present = np.bincount(labels, minlength=len(classes)) > 0
+    present = peers().sum(np.bincount(labels, minlength=len(classes))) > 0
     return (classes, labels) if present.all() else (classes[present], (np.cumsum(present) - 1)[labels])
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastml._base.examples import Examples
 from fastml._base.parameters import ClassWeight
-from fastml._base.targets import drop_absent_classes, match_labels, read_labels, weigh_classes
+from fastml._base.targets import agree_on_classes, drop_absent_classes, match_labels, read_labels, weigh_classes
 from fastml.metrics._scoring import Classifier
 
 
@@ -21,10 +21,10 @@ class BoostedClassifier(Classifier):
 
     def _labelled(self, given: Examples, class_weight: ClassWeight, known: np.ndarray | None) -> Examples:
         """The rows of some weight, with class numbers for y. A model that is being continued has `known` classes."""
-        n_rows = given.X.shape[0]
-        classes, labels = (
-            read_labels(given.y, n_rows) if known is None else (known, match_labels(given.y, n_rows, known, "y"))
-        )
+        if known is None:
+            classes, labels = agree_on_classes(*read_labels(given.y, given.X.shape[0]))
+        else:
+            classes, labels = known, match_labels(given.y, given.X.shape[0], known, "y")
         weights = weigh_classes([class_weight], [(classes, labels)], given.weights)
         examples = replace(given, y=labels, weights=weights).without_weightless()
         self.classes_, labels = drop_absent_classes(classes, examples.y) if known is None else (known, examples.y)
