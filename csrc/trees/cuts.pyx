@@ -141,14 +141,18 @@ def quantile_cuts(double[::1] values, double[::1] weights, Py_ssize_t max_bins):
     """
     cdef double[::1] cuts = np.empty(max_bins - 1)
     cdef Py_ssize_t i, n_values, n_cuts = 0
-    cdef double share, passed = 0
+    cdef double share, due, following, passed = 0
     with nogil:
         n_values = merge_equal(&values[0], &weights[0], values.shape[0])
         share = bin_share(&weights[0], n_values, max_bins)
         for i in range(n_values - 1):
             # A value goes to the bin that holds its middle.
             passed += min(weights[i], share)
-            if n_cuts < max_bins - 1 and passed + min(weights[i + 1], share) / 2 >= (n_cuts + 1) * share:
+            due, following = (n_cuts + 1) * share, min(weights[i + 1], share)
+            # A cut waits a little for values that differ in float32, because XGBoost's format can hold no other.
+            if <float>values[i] == <float>values[i + 1] and passed + following < due + share / 4:
+                continue
+            if n_cuts < max_bins - 1 and passed + following / 2 >= due:
                 cuts[n_cuts] = cut_between(values[i], values[i + 1])
                 n_cuts += 1
     return np.asarray(cuts)[:n_cuts]

@@ -161,6 +161,11 @@ def test_values_at_the_very_edge_of_a_split(path):
     check_import(XGBRegressor, other, probes, path)
 
 
+def test_many_float64_values_are_cut_where_float32_can_tell_them_apart(path):
+    x = np.random.default_rng(0).normal(20, 1, size=(50_000, 1))
+    check_export(XGBRegressor(n_estimators=5, max_depth=8).fit(x, x[:, 0]), x, path)
+
+
 def test_early_stopping(path):
     settings = SMALL | {"n_estimators": 60, "learning_rate": 1, "early_stopping_rounds": 3}
     data = {"X": X[:300], "y": THREE[:300], "eval_set": [(X[300:], THREE[300:])], "verbose": False}
