@@ -27,6 +27,8 @@ def make(cls, **overrides):
     """A quick, seeded instance. Overrides that the class has no parameter for are left out."""
     model = cls()
     wanted = {"n_estimators": 8, "random_state": 0} | overrides
+    if cls.__name__.startswith("GradientBoosting"):
+        wanted = {"learning_rate": 0.5} | wanted
     if cls.__name__ == "TSNE":
         wanted = {"perplexity": 3, "max_iter": 250} | wanted
     return model.set_params(**{name: value for name, value in wanted.items() if name in model.get_params()})

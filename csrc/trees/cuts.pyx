@@ -142,20 +142,29 @@ def quantile_cuts(double[::1] values, double[::1] weights, Py_ssize_t max_bins):
     cdef double[::1] cuts = np.empty(max_bins - 1)
     cdef Py_ssize_t i, n_values, n_cuts = 0
     cdef double share, due, following, passed = 0
+    cdef bint may_wait
     with nogil:
         n_values = merge_equal(&values[0], &weights[0], values.shape[0])
         share = bin_share(&weights[0], n_values, max_bins)
+        may_wait = mostly_differ_in_float32(&values[0], n_values)
         for i in range(n_values - 1):
             # A value goes to the bin that holds its middle.
             passed += min(weights[i], share)
             due, following = (n_cuts + 1) * share, min(weights[i + 1], share)
             # A cut waits a little for values that differ in float32, because XGBoost's format can hold no other.
-            if <float>values[i] == <float>values[i + 1] and passed + following < due + share / 4:
+            if may_wait and <float>values[i] == <float>values[i + 1] and passed + following < due + share / 4:
                 continue
             if n_cuts < max_bins - 1 and passed + following / 2 >= due:
                 cuts[n_cuts] = cut_between(values[i], values[i + 1])
                 n_cuts += 1
     return np.asarray(cuts)[:n_cuts]
+
+
+cdef bint mostly_differ_in_float32(const double* values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i, differing = 0
+    for i in range(count - 1):
+        differing += <float>values[i] != <float>values[i + 1]
+    return 4 * differing > count
 
 
 cdef Py_ssize_t merge_equal(double* values, double* weights, Py_ssize_t count) noexcept nogil:

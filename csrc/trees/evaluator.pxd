@@ -7,6 +7,7 @@ from fastml._native.common.simd cimport Pair
 from fastml._native.common.team cimport Team
 from fastml._native.trees.binned cimport BinnedTable, Panel
 from fastml._native.trees.column_sampler cimport ColumnSampler
+from fastml._native.trees.exchange cimport Exchange
 from fastml._native.trees.gain cimport Bounds
 from fastml._native.trees.histograms cimport HistogramBuilder
 from fastml._native.trees.partition cimport Partition
@@ -51,6 +52,8 @@ cdef class Evaluator:
     cdef Presorted presorted
     cdef vector[uint32_t] sorted_codes     # for each thread
     cdef SplitFinder finder
+    cdef Exchange exchange                 # among peers; otherwise None
+    cdef vector[Pair*] built
     cdef vector[Node] nodes
     cdef vector[uint8_t] right_categories  # set_bytes for each node
     cdef Py_ssize_t set_bytes
@@ -74,6 +77,9 @@ cdef class Evaluator:
     cdef Pair* take_histogram(self) except NULL nogil
     cdef int release(self, Node* node) except -1 nogil
     cdef void run_piece(self, Py_ssize_t task, int thread) noexcept nogil
+    cdef int search_with_peers(self) except -1 nogil
+    cdef void search_pooled(self, Py_ssize_t task, int thread) noexcept nogil
+    cdef void search_job(self, Py_ssize_t index, const Panel* panel, const Pair* built, int thread) noexcept nogil
     cdef bint merge(self, Piece piece, const Pair* part, Pair* whole) noexcept nogil
     cdef void search(
         self, Py_ssize_t index, Py_ssize_t position, const Panel* panel, const Pair* histogram, int thread

@@ -1,6 +1,7 @@
 """Finds the best splits of a batch of nodes, in parallel over nodes, panels of features and, if need be, rows.
 
-One task builds a panel's histogram, subtracts it from the parent's and searches both, while they are in cache.
+One task builds a panel's histogram, subtracts it from the parent's and searches both, while they are in cache. Among
+peers, a batch's histograms are all built and pooled first, and no choice may depend on this peer's own rows.
 """
 
 cimport cython
@@ -13,6 +14,7 @@ from fastml._native.common.simd cimport DOUBLE_LANES, Pair
 from fastml._native.common.team cimport Task, Team
 from fastml._native.trees.binned cimport BinnedTable, Feature, Panel
 from fastml._native.trees.column_sampler cimport ColumnSampler
+from fastml._native.trees.exchange cimport Exchange
 from fastml._native.trees.histograms cimport HistogramBuilder
 from fastml._native.trees.partition cimport Partition, Span
 from fastml._native.trees.presorted cimport Presorted
@@ -27,7 +29,8 @@ cdef double MERGE_STEPS = 4           # for each slot
 
 @cython.final
 cdef class Evaluator:
-    def __init__(self, BinnedTable table, Partition partition, ColumnSampler sampler, rules, Team team):
+    def __init__(self, BinnedTable table, Partition partition, ColumnSampler sampler, rules, Team team, add_up):
+        self.exchange = None if add_up is None else Exchange(table, add_up)
         self.table, self.partition, self.sampler, self.team = table, partition, sampler, team
         self.builder = HistogramBuilder(table, team.size)
         self.finder = SplitFinder(table, rules, team.size)
@@ -61,7 +64,10 @@ cdef class Evaluator:
         cdef Py_ssize_t small = node.left, large = node.left + 1
         if self.presorted.n_features and (self.nodes[small].searched or self.nodes[large].searched):
             self.presorted.plan_division(parent, node.left)
-        if self.nodes[small].n_rows > self.nodes[large].n_rows:
+        if (
+            self.nodes[small].n_rows > self.nodes[large].n_rows if self.exchange is None
+            else self.nodes[small].total.h() > self.nodes[large].total.h()
+        ):
             small, large = large, small
         if node.histogram and self.nodes[large].searched:
             self.nodes[large].histogram = node.histogram
@@ -89,6 +95,8 @@ cdef class Evaluator:
         cdef Job job
         self.right_categories.resize(self.nodes.size() * self.set_bytes)
         self.team.run(<Task>Evaluator.run_piece, self, self.pieces.size(), steps)
+        if self.exchange is not None and self.jobs.size():
+            self.search_with_peers()
         if self.presorted.n_features:
             self.presorted.divide(self.partition.row_sides.data())
             self.team.run(<Task>Evaluator.search_sorted, self, 2 * self.jobs.size() * self.presorted.n_features)
@@ -112,7 +120,7 @@ cdef class Evaluator:
             node = &self.nodes[self.jobs[index].built]
             rows += node.n_rows
             self.jobs[index].pieces = self.count_pieces(node.n_rows)
-            if self.jobs[index].pieces > 1 or (self.is_worth_keeping(node) and (
+            if self.jobs[index].pieces > 1 or self.exchange is not None or (self.is_worth_keeping(node) and (
                 self.free_histograms.size() or self.pool.size() * self.table.n_slots * sizeof(Pair) < POOL_BYTES
             )):
                 node.histogram = self.take_histogram()
@@ -151,6 +159,8 @@ cdef class Evaluator:
 
     cdef bint is_worth_keeping(self, const Node* node) noexcept nogil:
         """Summing a few rows again is quicker than storing and subtracting a long histogram."""
+        if self.exchange is not None:
+            return node.has_heirs and self.pool.size() * self.exchange.n_shared * sizeof(Pair) < POOL_BYTES
         return node.has_heirs and node.n_rows * self.table.cost > self.table.n_slots
 
     cdef Pair* take_histogram(self) except NULL nogil:
@@ -175,11 +185,10 @@ cdef class Evaluator:
             return
         cdef Job job = self.jobs[piece.job]
         cdef const Panel* panel = &self.table.panels[piece.panel]
-        cdef Py_ssize_t slot, first = piece.index * self.partition.n_shards // job.pieces
+        cdef Py_ssize_t first = piece.index * self.partition.n_shards // job.pieces
         cdef Py_ssize_t stop = (piece.index + 1) * self.partition.n_shards // job.pieces
         cdef Pair* scratch = &self.scratch[thread * self.table.most_panel_slots]
         cdef Pair* built = scratch
-        cdef Pair* derived
         if self.nodes[job.built].histogram:
             built = self.nodes[job.built].histogram + panel.slot
         cdef const Span* spans = self.partition.spans_of(job.built) + first
@@ -187,14 +196,32 @@ cdef class Evaluator:
         self.builder.build(panel, spans, stop - first, thread, part)
         if self.counter is not None:
             self.counter.build(panel, spans, stop - first, thread, part + panel.layer_slots)
-        if job.pieces > 1 and not self.merge(piece, scratch, built):
-            return
-        self.search(job.built, 2 * piece.job, panel, built, thread)
+        if (job.pieces == 1 or self.merge(piece, scratch, built)) and self.exchange is None:
+            self.search_job(piece.job, panel, built, thread)
+
+    cdef int search_with_peers(self) except -1 nogil:
+        cdef Job job
+        self.built.clear()
+        for job in self.jobs:
+            self.built.push_back(self.nodes[job.built].histogram)
+        pool(self.exchange, self.built)
+        return self.team.run(<Task>Evaluator.search_pooled, self, self.jobs.size() * self.table.panels.size())
+
+    cdef void search_pooled(self, Py_ssize_t task, int thread) noexcept nogil:
+        cdef Py_ssize_t job = task // self.table.panels.size()
+        cdef const Panel* panel = &self.table.panels[task % self.table.panels.size()]
+        self.search_job(job, panel, self.built[job] + panel.slot, thread)
+
+    cdef void search_job(self, Py_ssize_t index, const Panel* panel, const Pair* built, int thread) noexcept nogil:
+        cdef Job job = self.jobs[index]
+        cdef Pair* derived
+        cdef Py_ssize_t slot
+        self.search(job.built, 2 * index, panel, built, thread)
         if job.derived >= 0:
             derived = self.nodes[job.derived].histogram + panel.slot
             for slot in range(panel.n_slots):
                 derived[slot] -= built[slot]
-            self.search(job.derived, 2 * piece.job + 1, panel, derived, thread)
+            self.search(job.derived, 2 * index + 1, panel, derived, thread)
 
     cdef bint merge(self, Piece piece, const Pair* part, Pair* whole) noexcept nogil:
         """Add one piece's sums to its node's, and say whether that was the last piece."""
@@ -262,3 +289,7 @@ cdef class Evaluator:
             if found.best.feature.categorical:
                 memcpy(&self.right_categories[index * self.set_bytes], found.right_categories, self.set_bytes)
         self.lock.unlock()
+
+
+cdef int pool(Exchange exchange, const vector[Pair*]& histograms) except -1 with gil:
+    return exchange.pool(histograms)

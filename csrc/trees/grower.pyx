@@ -43,7 +43,8 @@ cdef class Grower:
     cdef vector[Py_ssize_t] batch, order
     cdef vector[Leaf] leaves
 
-    def __init__(self, BinnedTable table, rules, Team team):
+    def __init__(self, BinnedTable table, rules, Team team, add_up=None):
+        """Among peers, `add_up` gives the sum of an array over them all."""
         self.table = table
         self.max_depth, self.max_leaves = rules.max_depth or INT32_MAX, rules.max_leaves or INT32_MAX // 2
         self.learning_rate, self.max_step = rules.learning_rate, rules.max_delta_step or INFINITY
@@ -54,7 +55,7 @@ cdef class Grower:
         self.sampler = ColumnSampler(
             table.n_table_columns, rules.colsample_bytree, rules.colsample_bylevel, rules.colsample_bynode
         )
-        self.evaluator = Evaluator(table, self.partition, self.sampler, rules, team)
+        self.evaluator = Evaluator(table, self.partition, self.sampler, rules, team, add_up)
         self.nodes, self.penalties = &self.evaluator.nodes, self.evaluator.finder.penalties
 
     def add_tree(self, goal, Bag bag, uint64_t seed, double[::1] scores, Recorder recorder):

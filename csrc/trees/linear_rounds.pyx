@@ -88,7 +88,7 @@ cdef class LinearSweeper:
         """With a step, move the rows; otherwise sum them."""
         cdef double[READ_ROWS + DOUBLE_LANES] x
         cdef const int32_t* rows = self.table.columns[column].rows
-        cdef Py_ssize_t i, count, start = share_start(share, self.n_shares, self.table.columns[column].stored)
+        cdef Py_ssize_t count, start = share_start(share, self.n_shares, self.table.columns[column].stored)
         cdef Py_ssize_t stop = share_start(share + 1, self.n_shares, self.table.columns[column].stored)
         cdef Pair total = Pair.of(0, 0)
         while start < stop:

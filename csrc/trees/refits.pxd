@@ -1,12 +1,9 @@
 from libcpp.vector cimport vector
 
-from fastml._native.common.quantile cimport Weighted
-from fastml._native.common.team cimport Team
 from fastml._native.trees.partition cimport Leaf, Partition
 
 
 cdef class Refit:
-    cdef Team team
     cdef Partition partition
     cdef Leaf* leaves
     cdef const double* scores
@@ -16,5 +13,6 @@ cdef class Refit:
         self, Partition partition, vector[Leaf]* leaves, const double* scores, double learning_rate
     ) except -1 nogil
     cdef double prepare(self, Py_ssize_t n_leaves) except -1 nogil
+    cdef int finish(self, Py_ssize_t n_leaves) except -1
     cdef void run_task(self, Py_ssize_t leaf, int thread) noexcept nogil
     cdef double value_of(self, Py_ssize_t leaf) noexcept nogil

@@ -5,8 +5,10 @@ from libc.math cimport sqrt
 from libcpp.vector cimport vector
 
 from fastml._native.common.quantile cimport Weighted, select_quantile
-from fastml._native.common.team cimport Task, Team
+from fastml._native.common.team cimport Task
 from fastml._native.trees.partition cimport Leaf, Partition, Span
+
+import numpy as np
 
 
 cdef class Refit:
@@ -16,11 +18,16 @@ cdef class Refit:
         with gil:
             self.partition = partition
         self.leaves, self.scores, self.learning_rate = leaves.data(), scores, learning_rate
-        return self.team.run(<Task>Refit.run_task, self, leaves.size(), self.prepare(leaves.size()))
+        partition.team.run(<Task>Refit.run_task, self, leaves.size(), self.prepare(leaves.size()))
+        with gil:
+            return self.finish(leaves.size())
 
     cdef double prepare(self, Py_ssize_t n_leaves) except -1 nogil:
         """Returns the steps that the leaves will take."""
         return self.partition.count(0)
+
+    cdef int finish(self, Py_ssize_t n_leaves) except -1:
+        return 0
 
     cdef void run_task(self, Py_ssize_t leaf, int thread) noexcept nogil:
         self.leaves[leaf].value = self.value_of(leaf)
@@ -36,8 +43,8 @@ cdef class NewtonSteps(Refit):
     cdef const double[::1] curvatures
     cdef double factor
 
-    def __init__(self, const double[::1] curvatures, double factor, Team team):
-        self.curvatures, self.factor, self.team = curvatures, factor, team
+    def __init__(self, const double[::1] curvatures, double factor):
+        self.curvatures, self.factor = curvatures, factor
 
     cdef double value_of(self, Py_ssize_t leaf) noexcept nogil:
         cdef const Span* spans = self.partition.spans_of(self.leaves[leaf].node)
@@ -51,24 +58,31 @@ cdef class NewtonSteps(Refit):
 
 
 cdef class Quantiles(Refit):
-    """The weighted quantile of each leaf's residuals. Where an interval will do, its middle or its `lowest` end."""
+    """The weighted quantile of each leaf's residuals. Where an interval will do, its middle or its `lowest` end.
+
+    Among peers, settle(each leaf's residuals and weights, quantile, harms) gives the (leaf, value) pairs to set.
+    """
 
     cdef const double[::1] target, weights
     cdef double quantile
     cdef bint lowest
+    cdef object settle
     cdef public double slope
+    cdef vector[double] harms  # for each leaf, what its own step would add to the loss; it is kept unless positive
     cdef vector[Weighted] residuals
     cdef vector[Py_ssize_t] starts
 
-    def __init__(self, const double[::1] target, const double[::1] weights, double quantile, bint lowest, Team team):
-        self.target, self.weights, self.quantile, self.lowest, self.team = target, weights, quantile, lowest, team
+    def __init__(self, const double[::1] target, const double[::1] weights, double quantile, bint lowest, settle=None):
+        self.settle = settle
+        self.target, self.weights, self.quantile, self.lowest = target, weights, quantile, lowest
 
     cdef double prepare(self, Py_ssize_t n_leaves) except -1 nogil:
         cdef Py_ssize_t leaf
         self.starts.assign(1, 0)
         for leaf in range(n_leaves):
             self.starts.push_back(self.starts.back() + self.partition.count(self.leaves[leaf].node))
-        self.residuals.resize(self.starts.back())
+        self.harms.resize(n_leaves)
+        self.residuals.resize(max(self.starts.back(), 1))
         return 8 * self.starts.back()
 
     cdef double value_of(self, Py_ssize_t leaf) noexcept nogil:
@@ -83,9 +97,24 @@ cdef class Quantiles(Refit):
                 if self.weights is not None:
                     residuals[count].second *= self.weights[row]
                 count += 1
-        return self.value_among(residuals, count, self.leaves[leaf].value) if count else 0
+        self.harms[leaf] = self.harm(residuals, count, self.learning_rate * self.leaves[leaf].value)
+        if self.harms[leaf] <= 0 or self.settle is not None:
+            return self.leaves[leaf].value
+        return self.value_among(residuals, count) if count else 0
 
-    cdef double value_among(self, Weighted* residuals, Py_ssize_t count, double step) noexcept nogil:
+    cdef int finish(self, Py_ssize_t n_leaves) except -1:
+        if self.settle is None:
+            return 0
+        pairs = np.asarray(<double[:self.residuals.size(), :2]><double*>self.residuals.data())
+        groups = [pairs[self.starts[leaf]:self.starts[leaf + 1]].T for leaf in range(n_leaves)]
+        for leaf, value in self.settle(groups, self.quantile, np.array(self.harms)):
+            self.leaves[leaf].value = value
+        return 0
+
+    cdef double harm(self, const Weighted* residuals, Py_ssize_t count, double step) noexcept nogil:
+        return 1
+
+    cdef double value_among(self, Weighted* residuals, Py_ssize_t count) noexcept nogil:
         return select_quantile(residuals, count, self.quantile, self.lowest)
 
 
@@ -93,21 +122,21 @@ cdef class Quantiles(Refit):
 cdef class GuardedSteps(Quantiles):
     """Keeps the Newton step of each leaf, unless that would raise the pseudo-Huber loss with this `slope`."""
 
-    cdef double value_among(self, Weighted* residuals, Py_ssize_t count, double step) noexcept nogil:
+    cdef double harm(self, const Weighted* residuals, Py_ssize_t count, double step) noexcept nogil:
         cdef double before, after, change = 0, floor = self.slope * self.slope
         cdef Py_ssize_t i
         for i in range(count):
-            before, after = residuals[i].first, residuals[i].first - self.learning_rate * step
+            before, after = residuals[i].first, residuals[i].first - step
             change += residuals[i].second * (sqrt(after * after + floor) - sqrt(before * before + floor))
-        return step if change <= 0 else Quantiles.value_among(self, residuals, count, step)
+        return change
 
 
 @cython.final
 cdef class HuberSteps(Quantiles):
     """The median, moved by the mean of the deviations from it, clipped to the `slope` (Friedman, 2001)."""
 
-    cdef double value_among(self, Weighted* residuals, Py_ssize_t count, double step) noexcept nogil:
-        cdef double median = Quantiles.value_among(self, residuals, count, step), shift = 0, total = 0
+    cdef double value_among(self, Weighted* residuals, Py_ssize_t count) noexcept nogil:
+        cdef double median = Quantiles.value_among(self, residuals, count), shift = 0, total = 0
         cdef Py_ssize_t i
         for i in range(count):
             shift += residuals[i].second * min(max(residuals[i].first - median, -self.slope), self.slope)

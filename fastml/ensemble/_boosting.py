@@ -1,11 +1,12 @@
 """The boosting loop."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Protocol
 
 import numpy as np
 
 from fastml._native.trees.losses import padded
+from fastml.ensemble._monitor import Monitor
 from fastml.ensemble._objectives import Goals, TreeGoal
 from fastml.ensemble._stages import Stage
 
@@ -24,15 +25,15 @@ class Booster:
         self.learner, self.goals, self.scores = learner, goals, padded(start.T)
         self.stages: list[Stage] = []
 
-    def rounds(self, first: int, stop: int, seed: int, watch: Callable[[Stage], None] | None) -> Iterator[int]:
+    def rounds(self, first: int, stop: int, seed: int, monitor: Monitor | None) -> Iterator[int]:
         """Yields each round's number once it is done. A round's draws depend on that number and the seed alone."""
         seeds = np.random.default_rng(seed)
         seeds.bit_generator.advance(first)  # type: ignore[attr-defined]
         for round_ in range(first, stop):
             self.learner.add_round(self.goals(self.scores), self.scores, round_, seeds.bit_generator.random_raw() >> 1)
-            if watch is not None:
+            if monitor is not None:
                 self.stages.append(self.learner.take())
-                watch(self.stages[-1])
+                monitor.add_round(self.stages[-1])
             yield round_
 
     def result(self, before: Stage, n_rounds: int | None = None) -> Stage:

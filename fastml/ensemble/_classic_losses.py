@@ -24,7 +24,7 @@ class ClassicLoss:
     gain_scale: ClassVar[float] = 1  # the same for the squared gradient
 
     def __init__(self, parameters: np.ndarray, y: np.ndarray, weights: np.ndarray | None, team: Team) -> None:
-        self.parameters, self.y, self.weights, self.team = parameters, np.array(y.ravel(), float), weights, team
+        self.parameters, self.y, self.weights = parameters, np.array(y.ravel(), float), weights
         self.gradients = Gradients(self.loss, parameters, self.y[None], weights, team, self.is_first_order)
         self.refits = self._refits()
 
@@ -54,7 +54,7 @@ class QuantileLoss(ClassicLoss):
     def best_constant(self) -> np.ndarray:
         quantile = self._quantile()
         if self.weights is None:
-            start = np.quantile(self.y, quantile)
+            start = float(np.quantile(self.y, quantile))
         else:
             start = weighted_quantile(self.y, self.weights, quantile, lowest=True)
         # A lone row on the start counts as above it, as in scikit-learn. Many such rows pull neither way: counted
@@ -65,7 +65,7 @@ class QuantileLoss(ClassicLoss):
         return self.parameters[0]
 
     def _refits(self) -> list[Refit]:
-        return [Quantiles(self.y, self.weights, self._quantile(), True, self.team)]
+        return [Quantiles(self.y, self.weights, self._quantile(), True)]
 
 
 class AbsoluteLoss(QuantileLoss):
@@ -90,15 +90,16 @@ class HuberLoss(QuantileLoss):
         return 0.5
 
     def _refits(self) -> list[Refit]:
-        self.steps = HuberSteps(self.y, self.weights, 0.5, True, self.team)
+        self.steps = HuberSteps(self.y, self.weights, 0.5, True)
         return [self.steps]
 
 
 class BinomialLoss(ClassicLoss):
-    loss, objective, is_first_order = Loss.LOGISTIC, Logistic, True
+    loss, is_first_order = Loss.LOGISTIC, True
+    objective: ClassVar[type[Objective]] = Logistic
 
     def _refits(self) -> list[Refit]:
-        return [NewtonSteps(curvatures, self._step_factor(), self.team) for curvatures in self.gradients.curvatures]
+        return [NewtonSteps(curvatures, self._step_factor()) for curvatures in self.gradients.curvatures]
 
     def _step_factor(self) -> float:
         return 1

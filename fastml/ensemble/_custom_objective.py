@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fastml._base.peers import peers
 from fastml.ensemble._objectives import Goals, TreeGoal, as_goals
 
 
@@ -26,9 +27,10 @@ def custom_goals(function: Callable, y: np.ndarray, weights: np.ndarray | None) 
             pairs *= weights[:, None]
         g, h = pairs[..., 0], pairs[..., 1]
         magnitudes = np.column_stack([abs(g).sum(axis=1), abs(h).sum(axis=1), (g * g).sum(axis=1)])
-        if not (h > 0).any():
+        goals = as_goals(pairs, magnitudes.tolist())
+        if not peers().sum(int((h > 0).any())):
             raise ValueError("The objective's hessian is positive in no row, so no step can be taken. Try ones.")
-        return as_goals(pairs, magnitudes.tolist())
+        return goals
 
     return at
 

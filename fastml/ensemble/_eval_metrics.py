@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln, xlogy
+from scipy.special import gammaln, logit, xlogy
 
+from fastml._base.peers import peers
 from fastml.ensemble._objectives import Logistic, Objective, PseudoHuber, Quantile
 from fastml.metrics._counts import Outcomes
 from fastml.metrics._inputs import total_weight
@@ -17,6 +18,7 @@ from fastml.metrics._ranking import Areas, ranked_areas
 Weights = np.ndarray | None
 Measure = Callable[[np.ndarray, np.ndarray, Weights], float]
 _TINY = 1e-16
+_WIDEST_ODDS, _BINS_PER_UNIT = 20, 1024
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,15 @@ class Metric:
     measure: Measure
     higher_is_better: bool = False
     takes_raw_scores: bool = False
+
+    def of_all_peers(self, y: np.ndarray, predictions: np.ndarray, weights: Weights) -> float:
+        """A measure is a mean over the rows, or the root of one. The areas see to the peers themselves."""
+        value = self.measure(y, predictions, weights)
+        if peers().size == 1:
+            return value
+        power, weight = 2 if self.name.partition("-")[0] in ("rmse", "rmsle") else 1, total_weight(y, weights)
+        total, weight = peers().sum((weight * value**power, weight))
+        return (total / weight) ** (1 / power)
 
 
 def _mean(losses: np.ndarray, weights: Weights) -> float:
@@ -54,10 +65,22 @@ def _share_wrong(y: np.ndarray, predicted: np.ndarray, weights: Weights) -> floa
     return wrong / (right + wrong)
 
 
+def _areas(positive: np.ndarray, probability: np.ndarray, weights: Weights) -> Areas:
+    """Peers pool a fine histogram of the log-odds, in place of their rows."""
+    if peers().size == 1:
+        return ranked_areas(positive, probability, weights)
+    odds: np.ndarray = logit(probability).clip(-_WIDEST_ODDS, _WIDEST_ODDS)
+    bins = ((odds + _WIDEST_ODDS) * _BINS_PER_UNIT).astype(np.intp)
+    cells = np.arange(2 * (2 * _WIDEST_ODDS * _BINS_PER_UNIT + 1))
+    return ranked_areas(
+        cells % 2 > 0, cells // 2, peers().sum(np.bincount(2 * bins + positive, weights, len(cells))) * 1.0
+    )
+
+
 def _ranking_area(area: Callable[[Areas], float], y: np.ndarray, probabilities: np.ndarray, weights: Weights) -> float:
     """With several classes: each against the rest, weighted by its size."""
     classes = [1] if probabilities.shape[1] == 2 else range(probabilities.shape[1])
-    by_class = [ranked_areas(y[:, 0] == k, probabilities[:, k], weights) for k in classes]
+    by_class = [_areas(y[:, 0] == k, probabilities[:, k], weights) for k in classes]
     if not all(areas.positives and areas.negatives for areas in by_class):
         raise ValueError("The eval metrics auc and aucpr need every class in every eval_set.")
     return float(np.average([area(areas) for areas in by_class], weights=[areas.positives for areas in by_class]))
@@ -126,7 +149,7 @@ def _value_metrics(objective: Objective) -> dict[str, Measure]:
 
 
 def choose_metrics(eval_metric: Any, objective: Objective, n_classes: int, is_custom: bool) -> list[Metric]:
-    """`n_classes` is zero for a regressor. Beside a custom objective, a custom metric gets raw scores, as in XGBoost."""
+    """`n_classes` is zero for a regressor. Beside a custom objective, a custom metric gets raw scores."""
     choices = eval_metric if isinstance(eval_metric, list | tuple) else [eval_metric]
     metrics: dict[str, Metric] = {}
     for position, choice in enumerate(choices or [None]):

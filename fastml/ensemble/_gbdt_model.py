@@ -167,7 +167,7 @@ class _GradientBoosting(_GradientBoostingParameters):
     ) -> None:
         first, history = self.n_estimators_, _History(self, loss, booster.scores)
         with progress(type(self).__name__, self.n_estimators - first, "round", shown=bool(self.verbose)) as advance:
-            for round_ in booster.rounds(first, self.n_estimators, self._seed, watcher and watcher.add_round):
+            for round_ in booster.rounds(first, self.n_estimators, self._seed, watcher):
                 history.record(round_, learner)
                 self.n_estimators_ = round_ + 1
                 advance(note=f"loss {self.train_score_[round_]:.5g}" if self.verbose else "")

@@ -51,7 +51,7 @@ class _GradientBoostingParameters(_Limits):
     max_depth: PositiveCount | None = 3
     max_features: MaxFeatures = None
     max_bins: Annotated[int, Range(2, 65535, "[]")] | None = 256
-    max_categories: Annotated[int, Range(2, 65534, "[]")] = 255
+    max_categories: Annotated[int, Range(2, 65534, "[]")] = 4096
     init: Any = None
     validation_fraction: ProperShare = 0.1
     n_iter_no_change: PositiveCount | None = None
@@ -83,6 +83,7 @@ class _GradientBoostingParameters(_Limits):
             min_child_weight=max(self.min_weight_fraction_leaf * total, fewest if weights is None else 0),
             min_child_rows=0 if weights is None else fewest,
             min_split_rows=max(limits.min_samples_split, 2 * fewest),
+            max_cat_threshold=self.max_categories,
             min_gain_rate=limits.min_gain,
             leaf_price_rate=self.ccp_alpha / gain_scale,
             colsample_bynode=min(count_features(self.max_features, table.n_columns) / table.n_columns, 1),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastml._base.peers import peers
 from fastml._native.common.team import Team
 from fastml._native.trees.bag import Bag
 from fastml._native.trees.binned import BinnedTable
@@ -70,7 +71,7 @@ class TreeLearner:
             self.idle_growers.clear()  # frees the old table first
             hessians = np.sum([goal.gradients[:, 1] for goal in goals], axis=0)
             self._grow_on(self.rebin(hessians.clip(0)))
-        self.bag = None if self.sampler is None else self.sampler.draw(goals, round_, seed)
+        self.bag = None if self.sampler is None else self.sampler.draw(goals, round_, seed ^ peers().rank << 40)
 
         def grow(output: int) -> tuple[Recorder, list[int]]:
             grower, tree = self.idle_growers.pop(), Recorder(1)
@@ -87,10 +88,12 @@ class TreeLearner:
 
     def _grow_on(self, table: BinnedTable) -> None:
         # On a small table threads spend more time meeting than summing, so they each grow a tree of their own.
-        size = self.team.size
-        self.side_by_side = self.n_outputs >= size > 1 and table.n_rows * table.cost <= _SIDE_BY_SIDE_CELLS
+        size, add_up = self.team.size, peers().sum if peers().size > 1 else None
+        self.side_by_side = (
+            not add_up and self.n_outputs >= size > 1 and table.n_rows * table.cost <= _SIDE_BY_SIDE_CELLS
+        )
         teams = [Team(1, self.team) for _ in range(size)] if self.side_by_side else [self.team]
-        self.idle_growers = [Grower(table, self.rules, own_team) for own_team in teams]
+        self.idle_growers = [Grower(table, self.rules, own_team, add_up) for own_team in teams]
 
 
 class LinearLearner:

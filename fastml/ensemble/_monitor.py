@@ -52,7 +52,7 @@ class Monitor:
             y, predictions = watched.examples.y.reshape(len(watched.scores), -1), self.to_predictions(watched.scores)
             for metric in self.metrics:
                 with np.errstate(all="ignore"):
-                    value = metric.measure(
+                    value = metric.of_all_peers(
                         y, watched.scores if metric.takes_raw_scores else predictions, watched.examples.weights
                     )
                 if not np.isfinite(value):

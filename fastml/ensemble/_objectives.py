@@ -8,6 +8,8 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from scipy.special import logit
 
+from fastml._base.peer_quantiles import shared_quantiles
+from fastml._base.peers import peers
 from fastml._native.common.team import Team
 from fastml._native.trees.losses import Gradients, Loss
 from fastml._native.trees.predictor import Link
@@ -52,7 +54,8 @@ class Objective:
         return predictions
 
     def best_constant(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        return self.to_scores(np.average(targets, axis=1, weights=weights))
+        means, total = np.average(targets, axis=1, weights=weights), _total_weight(targets, weights)
+        return self.to_scores(peers().sum(means * (total / peers().sum(total))))
 
     def goals(self, targets: np.ndarray, weights: np.ndarray | None, team: Team) -> Goals:
         return partial(goals_at, Gradients(self.loss, self.parameters, targets, weights, team))
@@ -63,20 +66,46 @@ def goals_at(gradients: Gradients, scores: np.ndarray) -> list[TreeGoal]:
 
 
 def as_goals(pairs: np.ndarray, magnitudes: list[list[float]]) -> list[TreeGoal]:
+    magnitudes = peers().combine(magnitudes, _add_magnitudes)
     if not sum(g + h for g, h, _ in magnitudes) < _LARGEST_MAGNITUDE:
         raise ValueError("The gradients overflow. Scale down y or the weights, or lower learning_rate.")
     return [TreeGoal(pairs[output], g, h, g2) for output, (g, h, g2) in enumerate(magnitudes)]
+
+
+def _add_magnitudes(each: list[list[list[float]]]) -> list[list[float]]:
+    return each[0] if len(each) == 1 else np.sum(each, axis=0).tolist()
+
+
+def _total_weight(targets: np.ndarray, weights: np.ndarray | None) -> float:
+    return targets.shape[1] if weights is None else weights.sum()
+
+
+def _quantile(target: np.ndarray, weights: np.ndarray | None, quantile: float) -> float:
+    if peers().size == 1:
+        return weighted_quantile(target, weights, quantile)
+    return shared_quantiles([(target, np.ones(len(target)) if weights is None else weights)], quantile)[0]
+
+
+def _settler() -> Callable | None:
+    return _settle_leaves if peers().size > 1 else None
+
+
+def _settle_leaves(groups: list, quantile: float, harms: np.ndarray) -> Iterator[tuple[int, float]]:
+    leaves = np.flatnonzero(peers().sum(harms) > 0).tolist()
+    return zip(leaves, shared_quantiles([groups[leaf] for leaf in leaves], quantile), strict=True)
 
 
 class Quantile(Objective):
     loss, default_metric = Loss.PINBALL, "quantile"
 
     def best_constant(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        return np.array([weighted_quantile(target, weights, quantile) for target, quantile in self._outputs(targets)])
+        return np.array([_quantile(target, weights, quantile) for target, quantile in self._outputs(targets)])
 
     def goals(self, targets: np.ndarray, weights: np.ndarray | None, team: Team) -> Goals:
         slopes = super().goals(targets, weights, team)
-        refits = [Quantiles(target, weights, quantile, False, team) for target, quantile in self._outputs(targets)]
+        refits = [
+            Quantiles(target, weights, quantile, False, _settler()) for target, quantile in self._outputs(targets)
+        ]
         return lambda scores: [goal._replace(refit=refit) for goal, refit in zip(slopes(scores), refits, strict=True)]
 
     def _outputs(self, targets: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
@@ -104,8 +133,8 @@ class PseudoHuber(Objective):
 
     def goals(self, targets: np.ndarray, weights: np.ndarray | None, team: Team) -> Goals:
         newton, absolute = super().goals(targets, weights, team), self._absolute_error().goals(targets, weights, team)
-        least = self.least_mean_hessian * (targets.shape[1] if weights is None else weights.sum())
-        guards = [GuardedSteps(target, weights, 0.5, False, team) for target in targets]
+        least = self.least_mean_hessian * peers().sum(_total_weight(targets, weights))
+        guards = [GuardedSteps(target, weights, 0.5, False, _settler()) for target in targets]
         for guard, slope in zip(guards, self.parameters, strict=True):
             guard.slope = slope
 
@@ -147,5 +176,5 @@ class Softmax(Objective):
     loss, link, default_metric = Loss.SOFTMAX, Link.SOFTMAX, "mlogloss"
 
     def best_constant(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        logs = np.log(np.bincount(targets[0].astype(np.intp), weights))
+        logs = np.log(peers().sum(np.bincount(targets[0].astype(np.intp), weights, len(self.parameters))))
         return logs - logs.mean()

@@ -18,12 +18,11 @@ IterationRange = tuple[int, int] | None
 
 @with_parameters
 class _XGBModel(_XGBParameters):
-    _coefficients = None  # a Stage's, with booster="gblinear"
-
     if TYPE_CHECKING:
 
         def __post_init__(self) -> None:
             self._link: int
+            self._coefficients: np.ndarray | None  # a Stage's
             self._default_trees: int
             self.evals_result_: dict[str, dict[str, list[float]]]
 
@@ -106,6 +105,7 @@ class _XGBModel(_XGBParameters):
             raise AttributeError("best_iteration and best_score exist only after a fit with early_stopping_rounds.")
 
     def _require_trees(self, feature: str) -> None:
+        self._fitted_trees()
         if self._coefficients is not None:
             raise ValueError(
                 f"{feature} is for trees. With booster='gblinear' the whole model is coef_ and intercept_."

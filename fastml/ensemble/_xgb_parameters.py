@@ -24,6 +24,7 @@ from fastml._base.parameters import (
     Verbose,
     check_parameters,
 )
+from fastml._base.peers import peers
 from fastml.ensemble._learners import GrowthRules
 from fastml.tree._model import TreeModel
 
@@ -165,6 +166,10 @@ class _XGBParameters(TreeModel):
         is_goss = settings.sampling_method == "goss"
         settings._refuse_unused(_TREE_PARAMETERS if settings.booster == "gblinear" else _LINEAR_PARAMETERS, "booster")
         settings._refuse_unused(["subsample"] if is_goss else ["top_rate", "other_rate"], "sampling_method")
+        if peers().size > 1 and (settings.booster == "gblinear" or settings.tree_method == "exact"):
+            raise InvalidParameterError(
+                "A distributed fit needs booster='gbtree', with tree_method 'hist' or 'approx'."
+            )
         if settings.top_rate + settings.other_rate > 1 + 1e-12:
             raise InvalidParameterError("top_rate and other_rate are shares of the rows, so their sum cannot pass 1.")
 

@@ -78,7 +78,7 @@ class _XGBTrainer(_XGBModel):
         first = before.trees.n_trees // len(before.trees.base)
         shown = bool(settings.verbose or settings.verbosity > 1 if verbose is None else verbose)
         with progress(type(self).__name__, settings.n_estimators, "round", shown=shown) as advance:
-            for _ in booster.rounds(first, first + settings.n_estimators, seed, monitor and monitor.add_round):
+            for _ in booster.rounds(first, first + settings.n_estimators, seed, monitor):
                 advance(note=monitor.latest() if monitor else "")
                 if monitor and monitor.should_stop():
                     break

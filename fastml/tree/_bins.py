@@ -1,13 +1,16 @@
 """The cut points that turn each column into at most `max_bins` bins."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from fastml._base.peers import peers
 from fastml._native.common.team import Team
 from fastml._native.trees.cuts import Survey, quantile_cuts
 from fastml._native.trees.table import Table
 from fastml.tree._exact import ExactColumns, sort_columns
+from fastml.tree._peer_bins import shared_cuts, shared_survey
 
 BYTE_CODES = 256
 _SAMPLE_ROWS_PER_BIN, _FEWEST_SAMPLE_ROWS = 64, 2**17
@@ -40,6 +43,8 @@ class Binner:
     def __init__(self, table: Table, n_categories: np.ndarray, max_bins: int, team: Team) -> None:
         self.table, self.n_categories, self.team = table, n_categories, team
         self.survey = Survey(table, max_bins, team)
+        if peers().size > 1:
+            self.survey = shared_survey(self.survey, max_bins, team)
         self.limits = max_bins - (self.survey.has_missing & (max_bins == BYTE_CODES))
         self.crowded: list[int] = np.flatnonzero((self.survey.n_values > self.limits) & (n_categories == 0)).tolist()
         self.sample = _Sample(table, max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS_PER_BIN * max_bins))
@@ -47,11 +52,14 @@ class Binner:
     def bins(self, weights: np.ndarray | None, *, again: bool = False) -> Bins:
         """Crowded columns get bins of about equal weight. With `again`, their order is kept for other weights."""
         total = len(self.sample.rows) if weights is None else weights[self.sample.rows].sum()
-
-        def cut(column: int) -> np.ndarray:
-            return quantile_cuts(*self.sample.sorted_column(column, weights, total, again), self.limits[column])
-
-        return self._with_cuts(dict(zip(self.crowded, self.team.map(cut, self.crowded), strict=True)))
+        sort = partial(self.sample.sorted_column, weights=weights, total=total, keep=again)
+        if peers().size == 1:
+            cuts = self.team.map(lambda column: quantile_cuts(*sort(column), self.limits[column]), self.crowded)
+        else:  # each peer's sample stands for all of its rows
+            scale = (self.table.n_rows if weights is None else weights[: self.table.n_rows].sum()) / (total or 1)
+            columns = [(values, amounts * scale) for values, amounts in self.team.map(sort, self.crowded)]
+            cuts = shared_cuts(columns, self.limits[self.crowded])
+        return self._with_cuts(dict(zip(self.crowded, cuts, strict=True)))
 
     def exact(self, *, middle_goes_right: bool) -> Bins:
         """Crowded columns are sorted instead, and have a single bin."""

@@ -9,10 +9,12 @@ import numpy as np
 from scipy import sparse
 
 from fastml._base.columns import Column
+from fastml._base.peers import peers
 from fastml._base.state import Part
 from fastml._base.tables import RawTable, label_column
 from fastml._base.warnings import warn
 from fastml._native.trees.table import Table
+from fastml.tree._census import Census
 
 _CATEGORICAL = ("text", "category")
 _KIND_NAMES = {"number": "numbers", "date": "dates", "duration": "durations", "text": "text", "category": "categories"}
@@ -37,18 +39,12 @@ class Schema(Part, saved_name="schema"):
 
     @classmethod
     def learn(cls, X: RawTable, weights: np.ndarray | None, most_codes: int, missing: float = math.nan) -> Self:
-        columns = dict(enumerate(X.data)) if isinstance(X.data, list) else {}
-        kinds = {index: str(column.kind) for index, column in columns.items() if column.kind != "number"}
-        kinds |= {index: "empty" for index in kinds if columns[index].gaps().all()}
-        categories = {
-            index: _order_levels(columns[index], weights, most_codes)
-            for index, kind in kinds.items()
-            if kind in _CATEGORICAL
-        }
+        kinds, totals, booleans = peers().combine(Census.of(X, weights), Census.pool)[:3]
+        categories = {index: _order_levels(totals[index], most_codes) for index in sorted(totals)}
         for index, levels in categories.items():
             if kinds[index] == "text":
                 _warn_if_numbers(levels, label_column(X.names, index))
-        return cls(kinds, categories, list(X.booleans), most_codes, float(missing))
+        return cls(kinds, categories, booleans, most_codes, float(missing))
 
     def count_categories(self, n_columns: int) -> np.ndarray:
         """The number of codes in each column; zero where it holds numbers."""
@@ -170,14 +166,13 @@ def _refuse_infinity(label: str) -> None:
     )
 
 
-def _order_levels(column: Column, weights: np.ndarray | None, most_codes: int) -> list[Any]:
-    """The levels that occur, sorted, except that those too rare for a code of their own come last."""
-    levels = column.levels or []
-    totals = np.bincount(column.values + 1, weights, len(levels) + 1)[1:]
-    order = np.array(sorted(np.flatnonzero(totals).tolist(), key=lambda at: (isinstance(levels[at], str), levels[at])))
+def _order_levels(weights: dict[Any, float], most_codes: int) -> list[Any]:
+    """The levels, sorted, except that those too rare for a code of their own come last."""
+    levels = sorted(weights, key=lambda level: (isinstance(level, str), level))
+    order, totals = np.arange(len(levels)), np.array([weights[level] for level in levels])
     if len(order) > most_codes:
         is_rare = np.ones(len(order), bool)
-        is_rare[np.argsort(-totals[order], kind="stable")[: most_codes - 1]] = False
+        is_rare[np.argsort(-totals, kind="stable")[: most_codes - 1]] = False
         order = order[np.argsort(is_rare, kind="stable")]
     return [levels[position] for position in order]
 

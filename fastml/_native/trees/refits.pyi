@@ -1,16 +1,14 @@
 import numpy as np
 
-from fastml._native.common.team import Team
-
 class Refit: ...
 
 class NewtonSteps(Refit):
-    def __init__(self, curvatures: np.ndarray, factor: float, team: Team) -> None: ...
+    def __init__(self, curvatures: np.ndarray, factor: float) -> None: ...
 
 class Quantiles(Refit):
     slope: float
     def __init__(
-        self, target: np.ndarray, weights: np.ndarray | None, quantile: float, lowest: bool, team: Team
+        self, target: np.ndarray, weights: np.ndarray | None, quantile: float, lowest: bool, settle: object = None
     ) -> None: ...
 
 class GuardedSteps(Quantiles): ...
