@@ -30,7 +30,7 @@ def show_config() -> None:
 
 def __getattr__(name: str) -> ModuleType:
     """Load submodules on first use, so that `import fastml` is instant."""
-    if name in _SUBMODULES or name == "plot":  # unlisted, so that walking the package never needs matplotlib
+    if name in _SUBMODULES or name in ("dask", "plot"):  # unlisted, so that walking the package needs no extras
         return import_module(f"fastml.{name}")
     raise AttributeError(f"module 'fastml' has no attribute {name!r}")
 

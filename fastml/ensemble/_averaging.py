@@ -1,7 +1,7 @@
 """What forests and bagging share: members fitted on random draws, whose predictions are averaged."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import field
+from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from fastml._base.estimator import with_parameters
 from fastml._base.examples import Examples
 from fastml._base.names import check_columns
 from fastml._base.parameters import InvalidParameterError, Jobs, PositiveCount, RandomState, Verbose, draw_seed
+from fastml._base.peers import Peers, among, peers
 from fastml._base.progress import progress
 from fastml._base.tables import RawTable
 from fastml._base.threads import team_for
@@ -20,6 +21,7 @@ from fastml._native.trees.predictor import Link
 from fastml._native.trees.table import Table
 from fastml.ensemble._draws import Draws, member_seeds, tree_seed
 from fastml.ensemble._members import fitted_tree
+from fastml.ensemble._peer_forest import own_members
 from fastml.tree._grove import Details, Grove
 from fastml.tree._growth import Nursery
 from fastml.tree._model import TreeModel
@@ -66,7 +68,8 @@ class _Averaging(Outputs, TreeModel):
         """The rows that each member drew, with repeats."""
         if self._draws.first_known:
             raise AttributeError(
-                "estimators_samples_ is not kept once a warm start has changed the rows or the sampling."
+                "estimators_samples_ is not kept by a distributed fit, or once a warm start has changed the rows or "
+                "the sampling."
             )
         return [self._draws.rows(member) for member in range(len(self._draws.seeds))]
 
@@ -129,9 +132,12 @@ class _Averaging(Outputs, TreeModel):
         """Grow copies of `estimator_`, all on one ranked table."""
         if not kept:
             self._learn_columns(examples, self.estimator_.max_categories)
-        members = range(kept, self.n_estimators)
+        members = own_members(range(kept, self.n_estimators), examples)
         team = team_for(self.n_jobs, self._draws.n_rows * self._draws.n_columns * len(members))
-        groves = self._new_trees(examples, members, team)
+        with among(Peers()):
+            groves = self._new_trees(examples, members, team)
+        if groves and peers().size > 1:
+            groves = self._gather_trees(Grove.join(groves, team))
         self._trees, self._details = Grove.join([Grove(self._trees, self._details), *groves] if kept else groves, team)
 
     def _new_trees(self, examples: Examples, members: range, team: Team) -> list[Grove]:
@@ -147,6 +153,15 @@ class _Averaging(Outputs, TreeModel):
                 return grove
 
             return list((map if together else team.map)(grow, members))
+
+    def _gather_trees(self, own: Grove) -> list[Grove]:
+        """What is left of the draws says nothing about this peer's rows."""
+        groves, gaps = zip(*peers().gather((own, self._notes.columns_with_gaps)), strict=True)
+        self._notes = Notes(sorted(set().union(*gaps)))
+        self._draws = replace(
+            self._draws, n_rows=0, n_rows_each=0, chances=None, taken=None, first_known=self.n_estimators
+        )
+        return list(groves)
 
     def _tree_estimators(self) -> tuple[Any, ...]:
         """As in scikit-learn, the trees of a classifier predict positions in its `classes_`."""

@@ -8,10 +8,12 @@ from scipy import sparse
 from fastml._base.estimator import fits, with_parameters
 from fastml._base.examples import Examples
 from fastml._base.parameters import ClassWeight, InvalidParameterError, Positive, PositiveCount, resolve_amount
+from fastml._base.peers import peers
 from fastml._base.tables import read_table
 from fastml._base.targets import class_factors
 from fastml.ensemble._averaging import AVERAGING_DOC, _Averaging
 from fastml.ensemble._members import tree_like
+from fastml.ensemble._peer_forest import check_mixed
 from fastml.tree._growth import CART_DOC, ClassCriterion, MaxFeatures, NumberCriterion, TwoOrMore, _CartLimits
 from fastml.tree._outputs import CLASS_WEIGHT_DOC, PredictsClasses, PredictsNumbers
 from fastml.tree._single import renumber_paths
@@ -32,8 +34,12 @@ class _Forest(_Averaging, _CartLimits):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         if self.max_samples is not None and not self.bootstrap:
             raise InvalidParameterError("max_samples needs bootstrap=True.")
+        if self.oob_score and peers().size > 1:
+            raise InvalidParameterError("A distributed forest has no oob_score. Use `score` on held-out rows.")
         table = read_table(X)
         examples, kept = self._begin_fit(table, y, sample_weight)
+        if peers().size > 1:
+            check_mixed(examples, self._all_classes())
         n_rows, n_columns = examples.X.shape
         self._plan_draws(examples, resolve_amount(self.max_samples or 1.0, n_rows), n_columns, columns_replaced=False)
         self.estimator_ = tree_like(self, self)

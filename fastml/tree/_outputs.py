@@ -10,6 +10,7 @@ from fastml._base.examples import Examples
 from fastml._base.parameters import InvalidParameterError
 from fastml._base.tables import RawTable
 from fastml._base.targets import (
+    agree_on_classes,
     drop_absent_classes,
     place_labels,
     read_label_columns,
@@ -144,6 +145,7 @@ class PredictsClasses(Outputs, Classifier):
     def _read_examples(self, X: RawTable, y: Any, sample_weight: Any) -> Examples:
         outputs = read_label_columns(y, X.shape[0], warn_of_column=not self._takes_several_outputs)
         self._set_outputs(len(outputs))
+        outputs = [agree_on_classes(classes, labels) for classes, labels in outputs]
         weights = weigh_classes(self._class_weights(), outputs, read_weights(sample_weight, X.shape[0]))
         examples = Examples(X, np.column_stack([labels for _, labels in outputs]), weights).without_weightless()
         outputs = [

@@ -1,0 +1,55 @@
+"""Applies an ordinary estimator's methods to each partition, lazily."""
+
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+import dask
+import dask.array as da
+import numpy as np
+from sklearn.utils import get_tags
+
+from fastml.dask._partitions import Rows, count_rows, lazy_blocks
+
+
+def shared(model: Any) -> Any:
+    """One copy of the model in the graph, for all the partitions."""
+    return dask.delayed(model, name=f"fastml-model-{uuid4().hex}", traverse=False)
+
+
+def map_method(model: Any, method: str, rows: Rows, options: dict[str, Any]) -> Any:
+    """A Dask array with a chunk for each partition of X, or a list of them where the method gives a list."""
+    blocks, lengths = lazy_blocks(rows)
+    example, held = getattr(model, method)(_blank_row(model, rows["X"]), **options), shared(model)
+    blanks = [output[:0] for output in (example if isinstance(example, list) else [example])]
+    apply = dask.delayed(partial(_apply, method, options, blanks), name=f"{method}-{uuid4().hex}")
+    unknown: list[Any] = [np.nan] * len(blocks)
+    results = [apply(held, block) for block in blocks]
+    outputs = [
+        da.concatenate(
+            [
+                da.from_delayed(result[index], (length, *blank.shape[1:]), meta=blank)
+                for result, length in zip(results, lengths or unknown, strict=True)
+            ]
+        )
+        for index, blank in enumerate(blanks)
+    ]
+    return outputs if isinstance(example, list) else outputs[0]
+
+
+def _blank_row(model: Any, X: Any) -> Any:
+    """A row like X's that any model takes. It shows the shape of the results, and raises errors of usage at once."""
+    is_array = isinstance(X, da.Array)
+    if not is_array and X.ndim != 2:
+        raise ValueError("X must be a Dask DataFrame, not a Series. Convert it with .to_frame().")
+    dtype = np.float32 if all(dtype == np.float32 for dtype in ([X.dtype] if is_array else X.dtypes)) else np.float64
+    row = np.full((1, X.shape[1]), np.nan if get_tags(model).input_tags.allow_nan else 0, dtype)
+    return row if is_array else type(X._meta)(row, columns=X.columns)
+
+
+def _apply(method: str, options: dict[str, Any], blanks: list[np.ndarray], model: Any, block: Rows) -> list[np.ndarray]:
+    if not count_rows(block["X"]):
+        return blanks
+    result = getattr(model, method)(**block, **options)
+    outputs = result if isinstance(result, list) else [result]
+    return [output.astype(blank.dtype, copy=False) for output, blank in zip(outputs, blanks, strict=True)]

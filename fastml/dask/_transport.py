@@ -1,0 +1,166 @@
+"""Peers on Dask workers. Each runs one long task. The first merges the summaries, which reach it through an actor."""
+
+import asyncio
+import pickle
+from collections.abc import Callable
+from concurrent import futures
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from time import sleep
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+from distributed import Client, get_worker, secede
+
+from fastml._base.peers import Peers, among
+from fastml._base.warnings import warn
+from fastml.dask._warnings import recorded_warnings
+
+_PATIENCE = 0.2  # seconds between looks at whether there is still a reason to wait
+
+
+def run_together(client: Client, work: Callable[[Any], Any], shares: dict[str, Any]) -> Any:
+    """Call work(share) among peers, on the worker at each address. Returns what the first one does."""
+    addresses, name = list(shares), uuid4().hex
+    mailbox = client.submit(Mailbox, actor=True, workers=addresses[:1], key=f"fastml-mailbox-{name}")
+    tasks = [
+        client.submit(
+            _take_part, work, share, mailbox, rank, len(shares), workers=[address], key=(f"fastml-fit-{name}", rank)
+        )
+        for rank, (address, share) in enumerate(shares.items())
+    ]
+    with futures.ThreadPoolExecutor(1) as pool:
+        try:
+            outcome = pool.submit(client.gather, tasks)
+            while not futures.wait([outcome], _PATIENCE).done:  # a task pinned to a dead worker waits for ever
+                if not client.nthreads().keys() >= set(addresses) or mailbox.status not in ("pending", "finished"):
+                    raise lost_worker()
+            if isinstance(outcome.exception(), futures.CancelledError) or mailbox.status == "error":
+                raise lost_worker() from outcome.exception()
+            results, raised = zip(*outcome.result(), strict=True)
+        finally:
+            client.cancel([*tasks, mailbox])
+    for message, category in dict.fromkeys(warning for warnings in raised for warning in warnings):
+        warn(message, category)
+    return results[0]
+
+
+def lost_worker() -> RuntimeError:
+    return RuntimeError("A Dask worker that held some of the rows was lost, so the fit has stopped. Fit again.")
+
+
+class _Letter(NamedTuple):
+    rank: int
+    step: tuple[int, str]
+    summary: Any
+    reply: futures.Future
+
+
+class Mailbox:
+    """An actor on the first peer's worker."""
+
+    def __init__(self) -> None:
+        self.letters: SimpleQueue[_Letter] = SimpleQueue()
+        self.unanswered: set[futures.Future] = set()
+        self.is_closed = False
+
+    async def ask(self, message: bytes) -> bytes | None:
+        """The first peer's reply, or None once it has stopped."""
+        reply: futures.Future = futures.Future()
+        self.unanswered.add(reply)
+        try:
+            rank, step, summary = pickle.loads(message)
+            self.letters.put(_Letter(rank, step, summary, reply))
+            return None if self.is_closed else await asyncio.wrap_future(reply)
+        finally:
+            self.unanswered.discard(reply)
+
+    def close(self) -> None:
+        self.is_closed = True
+        for reply in self.unanswered.copy():
+            if not reply.done():
+                reply.set_result(None)
+
+
+class _OnWorker(Peers):
+    def __init__(self, mailbox: Any, rank: int, size: int) -> None:
+        self.mailbox, self.rank, self.size, self.n_steps = mailbox, rank, size, 0
+        worker = get_worker()
+        self.task = worker.state.tasks[worker.get_current_task()]
+
+    def next_step(self, merge: Callable) -> tuple[int, str]:
+        self.check_wanted()
+        self.n_steps += 1
+        merge = getattr(merge, "func", merge)
+        return self.n_steps, getattr(merge, "__qualname__", type(merge).__qualname__)
+
+    def check_wanted(self) -> None:
+        """Dask marks a task that its client has cancelled or dropped, but cannot stop its thread."""
+        if self.task.state not in ("executing", "long-running") or get_worker().status.name.startswith("clos"):
+            raise RuntimeError("The fit was cancelled, or its worker is closing.")
+
+    def close(self) -> None:
+        pass
+
+
+class _Hub(_OnWorker):
+    def __init__(self, mailbox: Any, rank: int, size: int) -> None:
+        super().__init__(get_worker().state.actors[mailbox.key], rank, size)
+
+    def combine(self, summary: Any, merge: Callable) -> Any:
+        step = self.next_step(merge)
+        letters = sorted(self._receive(step) for _ in range(self.size - 1))
+        combined = merge([summary, *(letter.summary for letter in letters)])
+        answer = pickle.dumps(combined, 5) if letters else None  # now, since the fit may go on to change it
+        for letter in letters:
+            letter.reply.set_result(answer)
+        return combined
+
+    def _receive(self, step: tuple[int, str]) -> _Letter:
+        while True:
+            with suppress(Empty):
+                letter = self.mailbox.letters.get(timeout=_PATIENCE)
+                if letter.step != step:
+                    raise RuntimeError(
+                        f"The workers are out of step: one is at {step}, and another at {letter.step}. One may have "
+                        "restarted, or their partitions or versions of fastml may differ in kind."
+                    )
+                return letter
+            self.check_wanted()
+
+    def close(self) -> None:
+        self.mailbox.close()
+
+
+class _Spoke(_OnWorker):
+    def combine(self, summary: Any, merge: Callable) -> Any:
+        answer = self._await(self.mailbox.ask(pickle.dumps((self.rank, self.next_step(merge), summary), 5)))
+        while answer is None:  # the hub has failed, and its error must be the one that reaches the client
+            sleep(_PATIENCE)
+            self.check_wanted()
+        return pickle.loads(answer)
+
+    def _await(self, reply: Any) -> bytes | None:
+        while True:
+            try:
+                return reply.result(_PATIENCE)
+            except TimeoutError:
+                self.check_wanted()
+            except OSError as error:
+                raise lost_worker() from error
+
+
+def _take_part(work: Callable[[Any], Any], share: Any, mailbox: Any, rank: int, size: int) -> tuple[Any, list]:
+    others = (_Spoke if rank else _Hub)(mailbox, rank, size)
+    secede()  # or two fits could each hold a worker's only thread, and wait for the other's
+    try:
+        with recorded_warnings() as raised, among(others):
+            result = work(share)
+            others.combine(None, _finish)
+    finally:
+        others.close()
+    return None if rank else result, raised
+
+
+def _finish(summaries: list[None]) -> None:
+    """A last step, so that no peer ends while another waits for it."""
