@@ -89,7 +89,7 @@ cdef class BinnedTable:
                 current.n_slots >= SPARSE_PANEL_SLOTS and current.cost >= SPARSE_ROW_CODES
             ):
                 current.row_starts = <Py_ssize_t*>self.allocate((self.n_rows + 2) * sizeof(Py_ssize_t))
-                current.slots = <uint32_t*>self.allocate(entries * sizeof(uint32_t))
+                current.slots = <uint32_t*>self.allocate(entries * sizeof(uint32_t) + CACHE_LINE)
                 current = NULL
         return 0
 

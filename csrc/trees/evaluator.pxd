@@ -79,10 +79,10 @@ cdef class Evaluator:
     cdef void run_piece(self, Py_ssize_t task, int thread) noexcept nogil
     cdef int search_with_peers(self) except -1 nogil
     cdef void search_pooled(self, Py_ssize_t task, int thread) noexcept nogil
-    cdef void search_job(self, Py_ssize_t index, const Panel* panel, const Pair* built, int thread) noexcept nogil
+    cdef void search_job(self, Py_ssize_t index, const Panel* panel, Pair* built, int thread) noexcept nogil
     cdef bint merge(self, Piece piece, const Pair* part, Pair* whole) noexcept nogil
     cdef void search(
-        self, Py_ssize_t index, Py_ssize_t position, const Panel* panel, const Pair* histogram, int thread
+        self, Py_ssize_t index, Py_ssize_t position, const Panel* panel, Pair* histogram, int thread
     ) noexcept nogil
     cdef void search_sorted(self, Py_ssize_t task, int thread) noexcept nogil
     cdef void offer(self, Py_ssize_t index, const Search* found) noexcept nogil

@@ -212,7 +212,7 @@ cdef class Evaluator:
         cdef const Panel* panel = &self.table.panels[task % self.table.panels.size()]
         self.search_job(job, panel, self.built[job] + panel.slot, thread)
 
-    cdef void search_job(self, Py_ssize_t index, const Panel* panel, const Pair* built, int thread) noexcept nogil:
+    cdef void search_job(self, Py_ssize_t index, const Panel* panel, Pair* built, int thread) noexcept nogil:
         cdef Job job = self.jobs[index]
         cdef Pair* derived
         cdef Py_ssize_t slot
@@ -239,7 +239,7 @@ cdef class Evaluator:
         return last
 
     cdef void search(
-        self, Py_ssize_t index, Py_ssize_t position, const Panel* panel, const Pair* histogram, int thread
+        self, Py_ssize_t index, Py_ssize_t position, const Panel* panel, Pair* histogram, int thread
     ) noexcept nogil:
         cdef Node* node = &self.nodes[index]
         cdef Search found
@@ -247,7 +247,8 @@ cdef class Evaluator:
             node.total = histogram[0]
         if not node.searched:
             return
-        found = self.finder.search(panel, histogram, node.bounds, self.sampler.allowed(position, node.depth), thread)
+        allowed = self.sampler.allowed(position, node.depth)
+        found = self.finder.search(panel, histogram, node.bounds, allowed, index == 0, thread)
         self.offer(index, &found)
 
     cdef void search_sorted(self, Py_ssize_t task, int thread) noexcept nogil:

@@ -9,6 +9,7 @@ from libcpp.vector cimport vector
 
 from fastml._native.common.simd cimport Pair
 from fastml._native.trees.binned cimport BinnedTable, Feature
+from fastml._native.trees.histograms cimport fill_implicit
 
 import numpy as np
 
@@ -23,7 +24,7 @@ cdef class Exchange:
         for feature in table.features:
             sizes[feature.index] = feature.n_codes
         cdef const Py_ssize_t[::1] starts = np.cumsum(np.append(1, sizes))
-        self.add_up, self.n_shared = add_up, starts[table.n_table_columns]
+        self.table, self.add_up, self.n_shared = table, add_up, starts[table.n_table_columns]
         self.places.assign(table.n_slots, -1)
         for index in range(<Py_ssize_t>table.panels.size()):
             self.places[table.panels[index].slot] = 0
@@ -35,7 +36,11 @@ cdef class Exchange:
         cdef double[:, :, ::1] mine = np.empty((histograms.size(), self.n_shared, 2))
         cdef size_t index, slot
         cdef Pair* shared
+        cdef Feature feature
         for index in range(histograms.size()):
+            for feature in self.table.features:
+                if feature.implicit >= 0:
+                    fill_implicit(&feature, histograms[index] + self.table.panels[feature.panel].slot)
             shared = <Pair*>&mine[index, 0, 0]
             for slot in range(self.places.size()):
                 if self.places[slot] >= 0:

@@ -3,7 +3,7 @@ from libc.stdint cimport uint8_t, uint64_t
 from libcpp.vector cimport vector
 
 from fastml._native.common.simd cimport Pair
-from fastml._native.trees.binned cimport BinnedTable, Panel
+from fastml._native.trees.binned cimport BinnedTable, Feature, Panel
 from fastml._native.trees.partition cimport Span
 
 
@@ -25,4 +25,15 @@ cdef class HistogramBuilder:
     ) noexcept nogil
     cdef void add_block(self, const Panel* panel, Py_ssize_t count, int thread, Pair* out) noexcept nogil
     cdef void add_sparse(self, const Panel* panel, Span span, Pair* out) noexcept nogil
-    cdef void fill_implicit(self, const Panel* panel, Pair* histogram) noexcept nogil
+
+
+cdef inline double fill_implicit(const Feature* feature, Pair* histogram) noexcept nogil:
+    """In a panel's histogram, give the feature's implicit bin what its others leave. Returns their hessian."""
+    cdef Pair* bins = histogram + feature.slot
+    cdef Pair others = Pair.of(0, 0)
+    cdef Py_ssize_t code
+    for code in range(feature.n_codes):
+        others += bins[code]
+    others -= bins[feature.implicit]
+    bins[feature.implicit] = histogram[0] - others
+    return others.h()

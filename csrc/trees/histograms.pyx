@@ -1,7 +1,8 @@
 """Sums of gradient and hessian by bin, for some rows and one panel.
 
 Each pair is first rounded to a whole multiple of a power of two, chosen so that every sum fits in a double's 53 bits.
-Sums are then exact: their order cannot matter, and a parent minus one child is exactly the other child.
+Sums are then exact: their order cannot matter, and a parent minus one child is exactly the other child. A feature's
+implicit bin is left for whoever needs it to fill in.
 """
 
 cimport cython
@@ -51,7 +52,6 @@ cdef class HistogramBuilder:
                 self.add_sparse(panel, spans[index], out)
         else:
             self.add_dense(panel, spans, n_spans, thread, out)
-        self.fill_implicit(panel, out)
 
     cdef void add_dense(
         self, const Panel* panel, const Span* spans, Py_ssize_t n_spans, int thread, Pair* out
@@ -105,18 +105,6 @@ cdef class HistogramBuilder:
             out[0] += pair
             for entry in range(starts[span.rows[i]], starts[span.rows[i] + 1]):
                 out[slots[entry]] += pair
-
-    cdef void fill_implicit(self, const Panel* panel, Pair* histogram) noexcept nogil:
-        cdef const Feature* feature
-        cdef Py_ssize_t index, code
-        cdef Pair rest
-        for index in range(panel.first_feature, panel.stop_feature):
-            feature = &self.table.features[index]
-            if feature.implicit >= 0:
-                rest = histogram[0]
-                for code in range(feature.n_codes):
-                    rest -= histogram[feature.slot + code]
-                histogram[feature.slot + feature.implicit] += rest
 
 
 cdef double rounder(double magnitude) noexcept nogil:

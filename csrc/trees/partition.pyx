@@ -11,12 +11,12 @@ Rows that subsampling leaves out of bag have spans of their own, which only the 
 """
 
 cimport cython
-from libc.stdint cimport uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
-from libcpp.algorithm cimport lower_bound
 from libcpp.vector cimport vector
 
 from fastml._native.common.parting cimport part_rows, place
+from fastml._native.common.simd cimport Vec, Words
 from fastml._native.common.team cimport Task, Team
 from fastml._native.trees.bag cimport AMPLIFIED, OUT_OF_BAG, Bag
 from fastml._native.trees.binned cimport SORTED, SPARSE, BinnedTable, Feature, Panel
@@ -174,14 +174,16 @@ cdef Py_ssize_t divide_by_value(
 cdef Py_ssize_t divide_sparse(
     Span span, const Panel* panel, const Feature* feature, const uint8_t* sides, uint32_t* out
 ) noexcept nogil:
-    cdef Py_ssize_t i, code, left = 0
-    cdef uint32_t* stop
-    cdef uint32_t* found
+    """A row has at most one slot of the feature, so the largest of those in its range is that one."""
+    cdef Py_ssize_t i, entry, stop, left = 0
+    cdef int32_t code
+    cdef Words codes, found, none = Vec[int32_t].all(-1), lanes = Vec[int32_t].counting()
     for i in range(span.count):
-        stop = panel.slots + panel.row_starts[span.rows[i] + 1]
-        found = lower_bound(panel.slots + panel.row_starts[span.rows[i]], stop, <uint32_t>feature.slot)
-        code = feature.implicit
-        if found < stop and found[0] < feature.slot + feature.n_codes:
-            code = found[0] - feature.slot
-        left = place(span.rows[i], sides[code], out, span.count, i, left)
+        entry, stop, found = panel.row_starts[span.rows[i]], panel.row_starts[span.rows[i] + 1], none
+        while entry < stop:
+            codes = Vec[int32_t].load(<int32_t*>panel.slots + entry) - <int32_t>feature.slot
+            found = found.max(codes.where((codes < feature.n_codes) & (lanes < <int32_t>(stop - entry)), none))
+            entry += Vec[int32_t].lanes()
+        code = found.largest()
+        left = place(span.rows[i], sides[feature.implicit if code < 0 else code], out, span.count, i, left)
     return left

@@ -45,6 +45,7 @@ cdef class SplitFinder:
     cdef int max_cat_to_onehot, max_cat_threshold
     cdef bint is_free
     cdef const int8_t[::1] directions
+    cdef vector[int] next_live  # for each feature, the next that may yet split a node of this tree
     cdef Py_ssize_t room
     cdef vector[Pair] candidates  # these have `room` for each thread (and layer)
     cdef vector[double] scores
@@ -53,7 +54,7 @@ cdef class SplitFinder:
 
     cdef Search begin(self, Pair total, double n_rows, Bounds bounds, int thread) noexcept nogil
     cdef Search search(
-        self, const Panel* panel, const Pair* histogram, Bounds bounds, const uint8_t* allowed, int thread
+        self, const Panel* panel, Pair* histogram, Bounds bounds, const uint8_t* allowed, bint is_root, int thread
     ) noexcept nogil
     cdef void try_thresholds(self, Search* search, const Feature* feature, const Pair* bins) noexcept nogil
     cdef void try_subsets(self, Search* search, const Feature* feature, const Pair* bins) noexcept nogil

@@ -13,6 +13,7 @@ from fastml._native.common.team cimport blocks
 from fastml._native.trees.binned cimport BinnedTable, Feature, Panel
 from fastml._native.trees.chance cimport chance_choices
 from fastml._native.trees.gain cimport Bounds, Penalties, bounded_split_scores, free_split_scores, leaf_score
+from fastml._native.trees.histograms cimport fill_implicit
 
 cdef double ROUNDING_NOISE = 1e-13  # relative to a node's scores; a gain below it is no gain
 cdef int TIE_BITS = 22              # gains that differ only in these last bits are tied
@@ -28,6 +29,7 @@ cdef class SplitFinder:
         self.directions = rules.monotone_directions
         self.is_free = not (rules.reg_alpha or rules.max_delta_step or rules.monotone_directions.any())
         self.room = table.most_codes + 64
+        self.next_live.resize(table.features.size())
         self.fewest_rows = rules.min_child_rows
         self.candidates.resize(threads * self.room * table.n_layers)
         self.scores.resize(threads * self.room)
@@ -46,20 +48,28 @@ cdef class SplitFinder:
         return search
 
     cdef Search search(
-        self, const Panel* panel, const Pair* histogram, Bounds bounds, const uint8_t* allowed, int thread
+        self, const Panel* panel, Pair* histogram, Bounds bounds, const uint8_t* allowed, bint is_root, int thread
     ) noexcept nogil:
-        cdef Py_ssize_t index, bin_layer = panel.n_slots - panel.layer_slots
+        cdef Py_ssize_t index, previous, bin_layer = panel.n_slots - panel.layer_slots
         cdef const Feature* feature
         cdef Search search = self.begin(histogram[0], histogram[bin_layer].h(), bounds, thread)
         search.bin_layer = bin_layer
-        for index in range(panel.first_feature, panel.stop_feature):
+        index = previous = panel.first_feature
+        while index < panel.stop_feature:
             feature = &self.table.features[index]
+            if is_root:
+                self.next_live[index] = index + 1
+            index = self.next_live[index]
+            if allowed[feature.index] and feature.implicit >= 0:
+                # One child lacks the implicit bin. A sparse feature often has too little else, here and below.
+                if fill_implicit(feature, histogram) < self.penalties.min_child_weight:
+                    if is_root:
+                        self.next_live[previous] = index
+                    continue
+                if bin_layer:
+                    fill_implicit(feature, histogram + bin_layer)
+            previous = feature - self.table.features.data()
             if not allowed[feature.index]:
-                continue
-            # One child lacks the implicit bin. In most nodes a sparse feature has too little else.
-            if feature.implicit >= 0 and (
-                (search.total - histogram[feature.slot + feature.implicit]).h() < self.penalties.min_child_weight
-            ):
                 continue
             search.missing = NULL
             if feature.n_codes > feature.n_bins:

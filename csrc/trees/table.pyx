@@ -80,6 +80,10 @@ cdef class Table:
         """The same table with each column contiguous, for many passes down one column at a time."""
         return Table(np.asfortranarray(self.arrays), self.missing) if cnp.PyArray_Check(self.arrays) else self
 
+    def count_stored(self):
+        """How many rows each sparse column stores."""
+        return np.diff(self.arrays.indptr)
+
     def stored_rows(self, Py_ssize_t column):
         """The rows that a sparse column stores."""
         return self.arrays.indices[self.arrays.indptr[column]:self.arrays.indptr[column + 1]]

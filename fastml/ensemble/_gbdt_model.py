@@ -145,8 +145,9 @@ class _GradientBoosting(_GradientBoostingParameters):
     def _learner(self, table: Table, weights: np.ndarray | None, loss: ClassicLoss, team: Team) -> TreeLearner:
         binner = Binner(table, self._schema.count_categories(table.n_columns), self.max_bins or BYTE_CODES, team)
         self._check_finite(table)
-        bins = binner.bins(weights) if self.max_bins else binner.exact(middle_goes_right=False)
         rules = self._growth_rules(table, weights, loss.gain_scale)
+        binner.ignore_thin(rules.min_child_rows or rules.min_child_weight)
+        bins = binner.bins(weights) if self.max_bins else binner.exact(middle_goes_right=False)
         self.n_trees_per_iteration_ = len(loss.parameters)
         sampler = even_sampler(table.n_rows, self.subsample, team)
         return TreeLearner(

@@ -45,6 +45,7 @@ class Objective:
     loss: ClassVar[Loss] = Loss.SQUARED_ERROR
     link: ClassVar[Link] = Link.IDENTITY
     default_metric: ClassVar[str] = "rmse"
+    largest_hessian: ClassVar[float] = 1  # of a row of weight 1
 
     def check_targets(self, targets: np.ndarray) -> None:
         pass
@@ -152,6 +153,7 @@ class PseudoHuber(Objective):
 
 class Poisson(Objective):
     loss, link, default_metric = Loss.POISSON, Link.EXP, "poisson-nloglik"
+    largest_hessian = np.inf
 
     def check_targets(self, targets: np.ndarray) -> None:
         if targets.min() < 0:
@@ -163,6 +165,7 @@ class Poisson(Objective):
 
 class Logistic(Objective):
     loss, link, default_metric = Loss.LOGISTIC, Link.SIGMOID, "logloss"
+    largest_hessian = 0.25
 
     def check_targets(self, targets: np.ndarray) -> None:
         if len(targets) > 1 or targets.min() < 0 or targets.max() > 1:
@@ -174,6 +177,7 @@ class Logistic(Objective):
 
 class Softmax(Objective):
     loss, link, default_metric = Loss.SOFTMAX, Link.SOFTMAX, "mlogloss"
+    largest_hessian = 0.5
 
     def best_constant(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         logs = np.log(peers().sum(np.bincount(targets[0].astype(np.intp), weights, len(self.parameters))))

@@ -24,6 +24,9 @@ def tree_learner(
     rules = settings._growth_rules(model._column_names, n_categories)
     binner = Binner(table, n_categories, settings.max_bin, team)
     model._check_finite(table)
+    if not callable(settings.objective) and settings.sampling_method != "goss":
+        heaviest = objective.largest_hessian * (1 if weights is None else weights.max()) * max(settings.scale_pos_weight, 1)
+        binner.ignore_thin(settings.min_child_weight / heaviest * (1 - 1e-9))
 
     def rebin(hessians: np.ndarray) -> BinnedTable:
         return BinnedTable(table, binner.bins(hessians, again=True), team)

@@ -49,6 +49,13 @@ class Binner:
         self.crowded: list[int] = np.flatnonzero((self.survey.n_values > self.limits) & (n_categories == 0)).tolist()
         self.sample = _Sample(table, max(_FEWEST_SAMPLE_ROWS, _SAMPLE_ROWS_PER_BIN * max_bins))
 
+    def ignore_thin(self, fewest_rows: float) -> None:
+        """Give one bin to the sparse columns that store too few rows for a child, and so can split nothing."""
+        if self.table.is_sparse and peers().size == 1:
+            is_thin = self.table.count_stored() < fewest_rows
+            self.survey.n_values[is_thin], self.survey.has_missing[is_thin] = 1, False
+            self.crowded = [column for column in self.crowded if not is_thin[column]]
+
     def bins(self, weights: np.ndarray | None, *, again: bool = False) -> Bins:
         """Crowded columns get bins of about equal weight. With `again`, their order is kept for other weights."""
         total = len(self.sample.rows) if weights is None else weights[self.sample.rows].sum()
