@@ -13,7 +13,7 @@ from fastml._native.common.arrays cimport allocate
 from fastml._native.common.rows cimport Rows, copy_row, prefetch_row, rows_of
 from fastml._native.common.simd cimport VECTOR_BYTES, Floats, Vec, Words, dot, prefetch
 from fastml._native.common.team cimport Task, Team, blocks
-from fastml._native.distances.grid cimport Placed
+from fastml._native.distances.grid cimport GRID_RADIUS, Placed
 from fastml._native.distances.sieve cimport Sieve
 from fastml._native.distances.tile cimport PANEL_BYTES, PRODUCT, TILE_ROWS, TILE_VECS, add_tile
 
@@ -38,13 +38,22 @@ cdef struct Desk:
     bint moved_stray
 
 
+def drifts_of(shifts, double radius):
+    """The slack that each cluster's points lose, on a grid of this radius."""
+    # A point's own centre may have left it, and the fastest of the others may have come nearer.
+    ordered = np.sort(np.append(shifts, 0))
+    second, first = ordered[len(shifts) - 1], ordered[len(shifts)]
+    drifts = (shifts + np.where(shifts == first, second, first)) * (GRID_RADIUS / radius)
+    return np.append(np.minimum(drifts * 1.0001 + 0.01, 1e9), 1).astype(np.float32)
+
+
 @cython.final
 cdef class DenseLloyd:
     cdef Sieve sieve
     cdef const double[::1] weights
-    cdef readonly object labels
+    cdef readonly object labels, slacks
     cdef int32_t[::1] label_of
-    cdef float[::1] slacks, drifts   # in the grid's units
+    cdef float[::1] slack_of, drifts   # in the grid's units
     cdef Py_ssize_t k, n_shares, desk_bytes
     cdef Rows centres
     cdef double largest_error  # of a centre's place on the grid
@@ -60,7 +69,7 @@ cdef class DenseLloyd:
     def __init__(self, Sieve sieve, const double[::1] weights, Py_ssize_t k, Team team):
         self.sieve, self.weights, self.k, self.memory = sieve, weights, k, []
         self.label_of = self.labels = np.full(sieve.count, -1, np.int32)
-        self.slacks = np.zeros(sieve.count, np.float32)
+        self.slack_of = self.slacks = np.zeros(sieve.count, np.float32)
         cdef Py_ssize_t padded = blocks(k, TILE_ROWS) * TILE_ROWS, width = sieve.grid.width
         self.n_shares = max(1, min(blocks(sieve.count, RUN), max(2, min(32, (1 << 19) // (k * width)))))
         self.words, self.offsets = np.zeros((padded, sieve.grid.words), np.int32), np.full(padded, INT32_MIN, np.int32)
@@ -68,29 +77,24 @@ cdef class DenseLloyd:
         self.desk_bytes = (padded + sieve.grid.words) * PANEL_BYTES + blocks(2 * width, 8) * 64
         self.desks = <char*>allocate(self.memory, team.size * self.desk_bytes)
 
-    def assign(self, centres, shifts, Team team):
+    def assign(self, centres, float[::1] drifts, Team team):
         """(the changes to the sums, how many points moved, whether any was far enough out to spoil the sums).
 
-        `shifts` tells how far each centre has moved since the last call.
+        `drifts` are those of the centres' shifts since the last call.
         """
         cdef Py_ssize_t centre
         cdef Placed placed
-        self.centres, self.largest_error = rows_of(centres), 0
+        self.centres, self.drifts, self.largest_error = rows_of(centres), drifts, 0
         for centre in range(self.k):
             placed = self.sieve.place_row(&self.centres, centre, self.desk(0).point, &self.words[centre, 0])
             self.offsets[centre], self.is_stray[centre] = -<int32_t>(placed.squared_norm / 2), placed.is_stray
             self.largest_error = max(self.largest_error, placed.error)
-        # A point's own centre may have left it, and the fastest of the others may have come nearer.
-        ordered = np.sort(np.append(shifts, 0))
-        second, first = ordered[self.k - 1], ordered[self.k]
-        drifts = (shifts + np.where(shifts == first, second, first)) * self.sieve.grid.scale
-        self.drifts = np.append(np.minimum(drifts * 1.0001 + 0.01, 1e9), 1).astype(np.float32)
         self.moves = moves = np.zeros((self.n_shares, 2), np.intp)
         return self.sum_over_shares(<Task>DenseLloyd.assign_share, team), moves[:, 0].sum(), moves[:, 1].any()
 
     def sums(self, Team team):
         """Afresh. The caller may have changed the labels."""
-        self.slacks[:] = 0
+        self.slack_of[:] = 0
         return self.sum_over_shares(<Task>DenseLloyd.sum_share, team)
 
     def squared_distances(self, centres, Team team):
@@ -136,7 +140,7 @@ cdef class DenseLloyd:
         cdef Py_ssize_t i, row, end, count, waiting = 0, first = self.start_of(share), last = self.start_of(share + 1)
         cdef Py_ssize_t words = self.sieve.grid.words, tiles, run = PANEL * max(2, min(16, 512 // words))
         cdef bint is_crowded
-        cdef float* slacks = &self.slacks[0]
+        cdef float* slacks = &self.slack_of[0]
         cdef const float* drifts = &self.drifts[0]
         cdef const int32_t* labels = &self.label_of[0]
         desk.sums = &self.changes[share, 0, 0]
@@ -213,7 +217,7 @@ cdef class DenseLloyd:
             if slacks[i] <= 0:
                 floor = -0.5 * nears[i] * nears[i] - offsets[i] - 4
                 labels[i] = self.nearest_exactly(desk, row, desk.scores + i, floor)
-            self.slacks[row] = slacks[i]
+            self.slack_of[row] = slacks[i]
             if labels[i] != self.label_of[row]:
                 desk.moved, desk.moved_stray = desk.moved + 1, desk.moved_stray or (
                     self.sieve.is_stray[row] and self.label_of[row] >= 0

@@ -7,6 +7,7 @@ cimport cython
 cimport numpy as cnp
 from cython cimport floating
 from libc.math cimport sqrt
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from fastml._native.common.arrays cimport allocate
@@ -20,6 +21,14 @@ import numpy as np
 ctypedef fused Source:
     float
     double
+    int8_t
+    int16_t
+    int32_t
+    int64_t
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
 
 cdef enum:
     MOST_SHARES = 32
@@ -29,9 +38,15 @@ cdef enum:
 
 @cython.final
 cdef class DenseDesign:
-    """With `in_float32`, each block is multiplied in float32, and only the totals over blocks are float64."""
+    """With `in_float32`, each block is multiplied in float32, and only the totals over blocks are float64.
+
+    X is the matrix, of floats or integers with any strides, or its `chosen` rows. Peers hold those before `first_row`.
+    """
 
     cdef cnp.ndarray matrix
+    cdef const Py_ssize_t[::1] chosen
+    cdef char kind  # of the matrix's dtype
+    cdef Py_ssize_t first_row
     cdef cnp.ndarray origin
     cdef double bias
     cdef bint in_float32
@@ -39,10 +54,11 @@ cdef class DenseDesign:
     cdef Py_ssize_t lanes, pitch   # in a block, a row is `pitch` cells long
     cdef Py_ssize_t block_rows
 
-    def __init__(self, cnp.ndarray matrix, origin, double bias, bint in_float32=False):
+    def __init__(self, cnp.ndarray matrix, origin, double bias, bint in_float32=False, chosen=None, first_row=0):
+        self.chosen, self.first_row, self.kind = chosen, first_row, ord(matrix.dtype.kind)
         self.matrix, self.bias, self.in_float32 = matrix, bias, in_float32
         self.origin = np.ascontiguousarray(origin, np.float32 if in_float32 else np.float64)
-        self.n_rows, self.width = matrix.shape[0], matrix.shape[1] + 1
+        self.n_rows, self.width = len(matrix if chosen is None else chosen), matrix.shape[1] + 1
         self.lanes = VECTOR_BYTES // (4 if in_float32 else 8)
         self.pitch = (blocks(self.width, self.lanes) | 1) * self.lanes  # an even count would crowd the cache's sets
         self.block_rows = 64 if self.width <= 128 else 16 if self.width > 2048 else 128 + 64 * in_float32
@@ -132,10 +148,7 @@ cdef void take_blocks(Pass work, Py_ssize_t share, int thread, floating* block) 
     memset(block, 0, work.block_bytes)
     while first < end and not (first >> 6 & 15 == 0 and work.team.should_stop(thread)):
         count = min(work.design.block_rows, end - first)
-        if cnp.PyArray_TYPE(work.design.matrix) == cnp.NPY_FLOAT:
-            load_block(work.design, <const float*>cnp.PyArray_DATA(work.design.matrix), first, count, block)
-        else:
-            load_block(work.design, <const double*>cnp.PyArray_DATA(work.design.matrix), first, count, block)
+        load_any_block(work.design, first, count, block)
         if work.coefs:
             multiply(work, block, first, count, spare)
         else:
@@ -151,24 +164,54 @@ cdef void take_blocks(Pass work, Py_ssize_t share, int thread, floating* block) 
         first += count
 
 
+cdef void load_any_block(DenseDesign design, Py_ssize_t first, Py_ssize_t count, floating* block) noexcept nogil:
+    cdef const void* cells = cnp.PyArray_DATA(design.matrix)
+    cdef Py_ssize_t size = cnp.PyArray_ITEMSIZE(design.matrix)
+    if design.kind == b"f" and size == 4:
+        load_block(design, <const float*>cells, first, count, block)
+    elif design.kind == b"f":
+        load_block(design, <const double*>cells, first, count, block)
+    elif design.kind == b"i" and size == 1:
+        load_block(design, <const int8_t*>cells, first, count, block)
+    elif design.kind == b"i" and size == 2:
+        load_block(design, <const int16_t*>cells, first, count, block)
+    elif design.kind == b"i" and size == 4:
+        load_block(design, <const int32_t*>cells, first, count, block)
+    elif design.kind == b"i" and size == 8:
+        load_block(design, <const int64_t*>cells, first, count, block)
+    elif size == 1:
+        load_block(design, <const uint8_t*>cells, first, count, block)
+    elif size == 2:
+        load_block(design, <const uint16_t*>cells, first, count, block)
+    elif size == 4:
+        load_block(design, <const uint32_t*>cells, first, count, block)
+    elif size == 8:
+        load_block(design, <const uint64_t*>cells, first, count, block)
+
+
 cdef inline void load_block(
     DenseDesign design, const Source* cells, Py_ssize_t first, Py_ssize_t count, floating* block
 ) noexcept nogil:
-    cdef Py_ssize_t i, j, columns = design.width - 1, pitch = design.pitch
+    cdef Py_ssize_t i, j, columns = design.width - 1, pitch = design.pitch, size = sizeof(Source)
+    cdef Py_ssize_t down = cnp.PyArray_STRIDE(design.matrix, 0) // size
+    cdef Py_ssize_t across = cnp.PyArray_STRIDE(design.matrix, 1) // size
     cdef const floating* origin = <const floating*>cnp.PyArray_DATA(design.origin)
     cdef const Source* run
-    if cnp.PyArray_IS_C_CONTIGUOUS(design.matrix):
+    cdef Py_ssize_t[MOST_BLOCK_ROWS] starts
+    for i in range(count):
+        starts[i] = (first + i if design.chosen is None else design.chosen[first + i]) * down
+    if across == 1:
         for i in range(count):
-            run = cells + (first + i) * columns
+            run = cells + starts[i]
             for j in range(columns):
                 block[i * pitch + j] = <floating>run[j] - origin[j]
     else:
         for j in range(columns):
-            run = cells + j * design.n_rows + first
+            run = cells + j * across
             for i in range(0, count, 8):
-                prefetch(run + count + i)  # too many streams for the hardware to follow
+                prefetch(run + starts[i] + count)  # too many streams for the hardware to follow
             for i in range(count):
-                block[i * pitch + j] = <floating>run[i] - origin[j]
+                block[i * pitch + j] = <floating>run[starts[i]] - origin[j]
     for i in range(count):
         block[i * pitch + columns] = <floating>design.bias
 
@@ -228,7 +271,7 @@ cdef Py_ssize_t weigh(
     for i in range(count):
         weight = roots[i] * others[i]
         weights[kept], rows[kept] = larger(weight, lightest), i
-        kept += weight > lightest * random_fraction(pair, first + i)
+        kept += weight > lightest * random_fraction(pair, work.design.first_row + first + i)
     for i in range(kept):
         root = <floating>sqrt(weights[i])
         for v in range(pitch // lanes):
@@ -265,7 +308,7 @@ cdef inline Upcoming upcoming_block(DenseDesign design, Py_ssize_t row, Py_ssize
     cdef Py_ssize_t row_bytes = cnp.PyArray_STRIDE(design.matrix, 0)
     return Upcoming(
         <const char*>cnp.PyArray_DATA(design.matrix) + row * row_bytes,
-        blocks(design.block_rows * row_bytes, 64 * parts) if row >= 0 else 0,
+        blocks(design.block_rows * row_bytes, 64 * parts) if row >= 0 and design.chosen is None else 0,
     )
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from fastml._base.mapped import row_blocks
 from fastml._base.threads import team_for
 from fastml._native.columns.summaries import block_sums, sparse_sums
 
@@ -23,7 +24,12 @@ class Moments(NamedTuple):
         with np.errstate(all="ignore"):
             if sparse.issparse(values):
                 return cls._merged(*_sparse_parts(values.tocsr(), weights))
-            return cls._merged(*block_sums(values, weights, team_for(n_jobs, values.size / 8)))
+            team = team_for(n_jobs, values.size / 8)
+            parts = [
+                block_sums(block, weights if weights is None else weights[rows], team)
+                for rows, block in row_blocks(values)
+            ]
+            return cls._merged(*np.concatenate(parts, axis=1))
 
     def merge(self, other: Self) -> Self:
         weights, means, variances = (np.nan_to_num(pair) for pair in zip(self, other, strict=True))

@@ -7,8 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from fastml._base.columns import Column
+from fastml._base.mapped import MappedRows, row_blocks
 from fastml._base.names import check_columns
-from fastml._base.sampling import middle_row
+from fastml._base.peers import Peers
+from fastml._base.sampling import ALONE, middle_row
 from fastml._base.tables import check_shape, label_column, read_table
 from fastml._base.threads import team_for
 from fastml._native.common.entries import are_distinct
@@ -19,7 +21,7 @@ _FEWEST_SHARED_CELLS = 1 << 18
 
 
 class Numbers(NamedTuple):
-    """`values` is float32 or float64: a C- or Fortran-ordered array, or a canonical CSR or CSC matrix."""
+    """`values` is float32 or float64: a C- or Fortran-ordered array, a canonical CSR or CSC matrix, or MappedRows."""
 
     values: Any
     names: list[Any] | None = None
@@ -29,7 +31,7 @@ class Numbers(NamedTuple):
 
     def take(self, rows: np.ndarray) -> Self:
         values = self.values
-        return self._replace(values=values.tocsr()[rows] if sparse.issparse(values) else values.take(rows, axis=0))
+        return self._replace(values=values.tocsr()[rows] if sparse.issparse(values) else _take(values, rows))
 
     def like_input(self, result: Any) -> Any:
         """SciPy's sparse matrices and arrays give `*` different meanings, so a result keeps its input's kind."""
@@ -37,7 +39,12 @@ class Numbers(NamedTuple):
 
     def check_finite(self, n_jobs: int | None = None) -> float:
         """Returns the largest magnitude."""
-        cells = self.values if isinstance(self.values, np.ndarray) else np.ascontiguousarray(self.values.data)
+        if isinstance(self.values, MappedRows):
+            return max(self._largest_in(block, n_jobs) for _, block in row_blocks(self.values))
+        is_dense = isinstance(self.values, np.ndarray)
+        return self._largest_in(self.values if is_dense else np.ascontiguousarray(self.values.data), n_jobs)
+
+    def _largest_in(self, cells: np.ndarray, n_jobs: int | None) -> float:
         largest = largest_magnitude(cells, team_for(n_jobs, cells.size) if cells.size > _FEWEST_SHARED_CELLS else None)
         if math.isnan(largest):
             self.refuse_non_finite()
@@ -58,7 +65,7 @@ class Numbers(NamedTuple):
             entries = self.values.tocoo()
             columns = entries.col[is_faulty(entries.data)]
         else:
-            columns = np.flatnonzero(is_faulty(self.values).any(axis=0))
+            columns = np.flatnonzero(sum(is_faulty(block).any(axis=0) for _, block in row_blocks(self.values)))
         return label_column(self.names, columns.min()) if len(columns) else None
 
 
@@ -80,22 +87,27 @@ class CompressedRows(NamedTuple):
     def matrix(self) -> sparse.csr_array:
         return sparse.csr_array((self.values, self.columns, self.starts), self.shape)
 
-    def centred_where_full(self) -> tuple[Self, np.ndarray]:
+    def centred_where_full(self, peers: Peers = ALONE) -> tuple[Self, np.ndarray]:
         """The rows less an origin, and that origin. A column with many zeros is near enough to centred already."""
         origin, sampled = np.zeros(self.shape[1]), min(self.shape[0], 64)
-        if not (np.bincount(self.columns[: self.starts[sampled]], minlength=1) > 0.9 * sampled).any():
+        if not peers.sum(int(np.bincount(self.columns[: self.starts[sampled]], minlength=1).max() > 0.9 * sampled)):
             return self, origin
-        full = np.flatnonzero(np.bincount(self.columns) > 0.9 * self.shape[0])
-        origin[full] = middle_row(self.matrix()[:, full].toarray())
+        counts, n_rows = peers.sum((np.bincount(self.columns, minlength=self.shape[1]), self.shape[0]))
+        full = np.flatnonzero(counts > 0.9 * n_rows)
+        origin[full] = middle_row(self.matrix()[:, full].toarray(), peers)
         shifts = sparse.csr_array(np.ones((self.shape[0], 1))) @ sparse.csr_array(origin[None])
         return self.of(self.matrix() - shifts), origin
 
 
-def read_matrix(X: Any, title: str = "X", *, any_order: bool = False) -> Numbers:
+def read_matrix(X: Any, title: str = "X", *, any_order: bool = False, mapped: bool = False) -> Numbers:
     """Copies only what native code cannot read in place. Gaps become NaN, and nothing is checked to be finite yet.
 
     `any_order` saves sorting the entries within the rows of a CSR matrix, as text vectorisers leave them.
+    `mapped` leaves a large memory-mapped array where it is, as MappedRows.
     """
+    if mapped and MappedRows.suits(X):
+        check_shape(X.shape)
+        return Numbers(MappedRows(np.asarray(X)), None, title)
     if type(X) is np.ndarray and X.ndim == 2 and X.dtype in _FLOATS and 0 < X.size < 2**31 and X.flags.carray:
         return Numbers(X, None, title)
     if any_order and sparse.issparse(X) and X.format == "csr" and X.dtype in _FLOATS:
@@ -116,13 +128,22 @@ def read_matrix(X: Any, title: str = "X", *, any_order: bool = False) -> Numbers
     return Numbers(data, table.names, title, isinstance(X, sparse.spmatrix), was_converted)
 
 
-def read_matrix_for(model: Any, X: Any, *, needs_names: bool = True, any_order: bool = False) -> Numbers:
+def read_matrix_for(
+    model: Any, X: Any, *, needs_names: bool = True, any_order: bool = False, mapped: bool = False
+) -> Numbers:
     """The same, with the columns that the model was fitted on."""
     if not hasattr(model, "n_features_in_"):
         model._raise_not_fitted()
-    numbers = read_matrix(X, any_order=any_order)
+    numbers = read_matrix(X, any_order=any_order, mapped=mapped)
     check_columns(model, numbers.values.shape[1], numbers.names, needs_names=needs_names)
     return numbers
+
+
+def _take(values: np.ndarray | MappedRows, rows: np.ndarray) -> np.ndarray | MappedRows:
+    """NumPy's `take` is the quicker, but would first copy the whole of a Fortran-ordered array."""
+    if isinstance(values, MappedRows):
+        return values.take(rows)
+    return values.take(rows, axis=0) if values.flags.c_contiguous else np.ascontiguousarray(values[rows])
 
 
 def _numbers_in(column: Column, label: str, title: str) -> np.ndarray:

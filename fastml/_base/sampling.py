@@ -1,6 +1,28 @@
 """Samples that need no seed."""
 
+from typing import Any, NamedTuple, Self
+
 import numpy as np
+
+from fastml._base.peers import Peers
+
+ALONE = Peers()
+
+
+class Share(NamedTuple):
+    """One peer's rows, among everyone's in order of rank."""
+
+    first: int
+    end: int
+    total: int
+
+    @classmethod
+    def of(cls, counts: Any, rank: int) -> Self:
+        return cls(sum(counts[:rank]), sum(counts[: rank + 1]), sum(counts))
+
+    def own(self, rows: np.ndarray) -> np.ndarray:
+        """Those of everyone's rows that this peer holds, by its own numbers."""
+        return rows[(self.first <= rows) & (rows < self.end)] - self.first
 
 
 def spread_rows(n_rows: int, count: int) -> np.ndarray:
@@ -10,7 +32,15 @@ def spread_rows(n_rows: int, count: int) -> np.ndarray:
     return (np.arange(count) * 0.6180339887498949 % 1 * n_rows).astype(np.intp)
 
 
-def middle_row(values: np.ndarray) -> np.ndarray:
+def middle_row(values: Any, peers: Peers = ALONE) -> np.ndarray:
     """A value near the middle of each column. Subtracting it removes any offset, and leaves a constant column zero."""
     sample = np.sort(values[spread_rows(len(values), 33)], axis=0)
-    return sample[len(sample) // 2].astype(np.float64)
+    middle = sample[len(sample) // 2].astype(np.float64)
+    return middle if peers.size == 1 else peers.combine((middle, len(values)), _middle_of_middles)
+
+
+def _middle_of_middles(parts: list[Any]) -> np.ndarray:
+    """Each counts as often as its peer has rows."""
+    middles, counts = zip(*parts, strict=True)
+    ends = np.cumsum(counts)
+    return middle_row(np.array(middles)[np.searchsorted(ends, spread_rows(ends[-1], 33), "right")])

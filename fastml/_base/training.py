@@ -7,6 +7,7 @@ import numpy as np
 from fastml._base.names import record_columns
 from fastml._base.numbers import Numbers, read_matrix
 from fastml._base.targets import (
+    agree_on_classes,
     class_factors,
     drop_absent_classes,
     read_labels,
@@ -24,9 +25,11 @@ class Training(NamedTuple):
     class_factors: Any = None
 
 
-def read_regression(model: Any, X: Any, y: Any, sample_weight: Any, *, one_output: bool = False) -> Training:
+def read_regression(
+    model: Any, X: Any, y: Any, sample_weight: Any, *, one_output: bool = False, mapped: bool = False
+) -> Training:
     """y gets a column for each output."""
-    numbers = read_matrix(X, any_order=True)
+    numbers = read_matrix(X, any_order=True, mapped=mapped)
     n_rows = numbers.values.shape[0]
     targets = read_targets(y, n_rows, warn_of_column=one_output)
     if one_output and targets.shape[1] > 1:
@@ -36,10 +39,10 @@ def read_regression(model: Any, X: Any, y: Any, sample_weight: Any, *, one_outpu
     return _with_weight(model, numbers, targets, read_weights(sample_weight, n_rows))
 
 
-def read_classification(model: Any, X: Any, y: Any, sample_weight: Any) -> Training:
+def read_classification(model: Any, X: Any, y: Any, sample_weight: Any, *, mapped: bool = False) -> Training:
     """y becomes positions in the model's `classes_`, and the weights take in its `class_weight`."""
-    numbers = read_matrix(X, any_order=True)
-    classes, labels = read_labels(y, numbers.values.shape[0])
+    numbers = read_matrix(X, any_order=True, mapped=mapped)
+    classes, labels = agree_on_classes(*read_labels(y, numbers.values.shape[0]))
     weights, factors = read_weights(sample_weight, len(labels)), np.ones(len(classes))
     if model.class_weight is not None:
         factors = class_factors(model.class_weight, classes, labels, weights)
@@ -55,9 +58,9 @@ def read_classification(model: Any, X: Any, y: Any, sample_weight: Any) -> Train
     return training._replace(y=labels, class_factors=factors[present])
 
 
-def read_unlabelled(model: Any, X: Any, sample_weight: Any) -> tuple[Numbers, Training]:
+def read_unlabelled(model: Any, X: Any, sample_weight: Any, *, mapped: bool = False) -> tuple[Numbers, Training]:
     """All the rows, and those that have weight."""
-    numbers = read_matrix(X)
+    numbers = read_matrix(X, mapped=mapped)
     n_rows = numbers.values.shape[0]
     return numbers, _with_weight(model, numbers, np.empty((n_rows, 0)), read_weights(sample_weight, n_rows))
 

@@ -10,11 +10,14 @@ from typing import Protocol
 import numpy as np
 from scipy.linalg import lapack
 
+from fastml._base.mapped import MappedRows
+from fastml._base.sampling import Share
 from fastml._convex.design import Design
 from fastml._native.linear.descent import ColumnDescent, Descent, MatrixDescent
 from fastml._native.linear.vectors import combine, inner
 
 _MOST_IN_MATRIX, _MOST_PRECONDITIONED = 640, 1500
+_MOST_INSTEAD_OF_COLUMNS = 3000
 _MOST_ITERATIONS, _MOST_ON_SUPPORT = 400, 25
 _LIGHT, _FEWEST_SAMPLED = 1e-4, 4000
 
@@ -31,18 +34,19 @@ class Curvature(Protocol):
 
 
 def differentiate(
-    design: Design, residuals: np.ndarray, roots: np.ndarray, l2: np.ndarray
+    design: Design, residuals: np.ndarray, roots: np.ndarray, l2: np.ndarray, *, for_descent: bool
 ) -> tuple[np.ndarray, Curvature]:
     """The gradient of the loss, and the Hessian with the penalty's."""
     outputs = len(residuals)
-    if not fits_in_matrix(design, outputs):
+    if not (fits_in_matrix(design, outputs) or (for_descent and descends_on_matrix(design, outputs))):
         return design.weigh_rows(residuals), RowCurvature(design, roots, l2)
     if outputs == 1:
         gradient, (hessian,) = design.sums_and_grams(residuals, roots)
     else:
         first, second = np.triu_indices(outputs, 1)
         # A row bears on few of the pairs of classes, so sampling where it barely does saves most of the work.
-        lightest = _LIGHT * inner(roots, roots) / design.n_rows if design.n_rows > _FEWEST_SAMPLED else 0
+        n_rows = design.share.total
+        lightest = _LIGHT * design.peers.sum(inner(roots, roots)) / n_rows if n_rows > _FEWEST_SAMPLED else 0
         pairs = np.column_stack([first, second]).astype(np.intc)
         gradient, grams = design.sums_and_grams(residuals, roots, pairs, lightest)
         blocks = np.zeros((outputs, outputs, design.width, design.width))
@@ -55,6 +59,17 @@ def differentiate(
 def fits_in_matrix(design: Design, outputs: int) -> bool:
     size = design.width * outputs
     return size <= _MOST_IN_MATRIX and (not design.is_sparse or size**3 < 3000 * outputs * design.cells)
+
+
+def descends_on_matrix(design: Design, outputs: int) -> bool:
+    """Coordinate descent otherwise needs a copy of each whole column, which no peer has and a file may not allow."""
+    size = (design.width - 1) * outputs
+    if design.peers.size > 1 and size > _MOST_INSTEAD_OF_COLUMNS:
+        raise ValueError(
+            f"A distributed fit with an L1 penalty (l1_ratio > 0) or positive=True takes at most "
+            f"{_MOST_INSTEAD_OF_COLUMNS:,} coefficients, and this one has {size:,}. Do without, or use fewer columns."
+        )
+    return size <= _MOST_INSTEAD_OF_COLUMNS and (design.peers.size > 1 or isinstance(design.values, MappedRows))
 
 
 class Factor:
@@ -170,11 +185,13 @@ class RowCurvature:
     def _sampled(self) -> Factor | None:
         """Dense columns are correlated, so precondition by the outputs' mean Hessian on rows drawn by curvature."""
         design = self.design
-        if design.is_sparse or design.width > _MOST_PRECONDITIONED or design.n_rows < 2 * design.width:
+        if design.is_sparse or design.width > _MOST_PRECONDITIONED or design.share.total < 2 * design.width:
             return None
         weights, count = np.cumsum(self._row_diagonals.mean(axis=0)), 4 * design.width
-        sample = design.rows(np.searchsorted(weights, (np.arange(count) + 0.5) / count * weights[-1]))
-        gram, diagonal = sample.T @ sample * (weights[-1] / count), self._diagonal.mean(axis=0)
+        share = Share.of(design.peers.gather(weights[-1]), design.peers.rank)
+        marks = share.own((np.arange(count) + 0.5) / count * share.total)
+        sample = design.rows(np.searchsorted(weights[:-1], marks))
+        gram, diagonal = design.peers.sum(sample.T @ sample) * (share.total / count), self._diagonal.mean(axis=0)
         sampled = gram.diagonal() + self.l2[0]
         np.fill_diagonal(gram, np.where(sampled < 0.5 * diagonal, diagonal, sampled))  # rare values go unsampled
         return Factor(gram, 1e-9)

@@ -1,13 +1,16 @@
 """The matrix A = [X - origin, bias] of a linear model, dense or sparse. Solvers see the rows only through this."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from fastml._base.mapped import MappedRows, row_blocks
 from fastml._base.numbers import CompressedRows, Numbers
-from fastml._base.sampling import middle_row
+from fastml._base.peers import Peers
+from fastml._base.sampling import ALONE, Share, middle_row
 from fastml._base.threads import team_for
 from fastml._native.linear.dense import DenseDesign
 from fastml._native.linear.merging import merge_private_columns
@@ -23,6 +26,8 @@ class Design:
     or for dense rows may be that origin, which is rounded to their type.
 
     `merge` allows sparse columns to be merged, which keeps the optimum only under a plain L2 penalty.
+
+    Sums over rows take in those of the `peers`. Of the attributes, only `n_rows`, `values` and `team` differ by peer.
     """
 
     def __init__(
@@ -34,41 +39,63 @@ class Design:
         n_jobs: int | None = None,
         merge: bool = False,
         in_float32: bool = False,
+        peers: Peers = ALONE,
     ) -> None:
         values = numbers.values
         self.numbers, self.bias, self.n_rows, self.width = numbers, bias, values.shape[0], values.shape[1] + 1
-        self.is_sparse = sparse.issparse(values) and values.nnz < _DENSE_ENOUGH * self.n_rows * values.shape[1]
+        stored = values.nnz if sparse.issparse(values) else values.size
+        counts, entries, dtypes = zip(*peers.gather((self.n_rows, stored, values.dtype)), strict=True)
+        self.peers, self.share, self.dtype = peers, Share.of(counts, peers.rank), np.result_type(*set(dtypes))
+        self.cells = self.share.total * values.shape[1]
+        self.is_sparse = sum(entries) < _DENSE_ENOUGH * self.cells
         self.origin, self.in_float32 = np.zeros(values.shape[1]), in_float32
-        self._native: DenseDesign | SparseDesign
         self._merged: tuple[np.ndarray, np.ndarray] | None = None
-        if self.is_sparse:
-            self.values: Any = CompressedRows.of(values)
-            if centre is not False:
-                self.values, self.origin = self.values.centred_where_full()
-            if merge and values.shape[1] > self.n_rows:
-                merged, self._merged = merge_private_columns(self.values)
-                self.values = CompressedRows(*merged)
-                self.width = self.values.shape[1] + 1
-            self._native, self.cells = SparseDesign(self.values, bias), len(self.values.values) + self.n_rows
-        else:
-            self.values = values = values.toarray() if sparse.issparse(values) else values
-            if centre is not False:
-                self.origin = middle_row(values) if centre is True else np.asarray(centre, values.dtype).astype(float)
-            self._native, self.cells = DenseDesign(values, self.origin, bias, in_float32), values.size
-        self.team = team_for(n_jobs, self.cells / 2)
+        self.values: Any
+        self._native = self._hold_sparse(centre, merge) if self.is_sparse else self._hold_dense(centre)
+        self.team = team_for(n_jobs, self.cells / 2 * self.n_rows / self.share.total)
+
+    def _hold_sparse(self, centre: bool | np.ndarray, merge: bool) -> SparseDesign:
+        values = self.numbers.values
+        self.values = CompressedRows.of(values[:] if isinstance(values, MappedRows) else values)
+        if centre is not False:
+            self.values, self.origin = self.values.centred_where_full(self.peers)
+        if merge and values.shape[1] > self.n_rows and self.peers.size == 1:
+            merged, self._merged = merge_private_columns(self.values)
+            self.values = CompressedRows(*merged)
+            self.width = self.values.shape[1] + 1
+        self.cells = self.peers.sum(len(self.values.values) + self.n_rows)
+        return SparseDesign(self.values, self.bias)
+
+    def _hold_dense(self, centre: bool | np.ndarray) -> DenseDesign:
+        values = self.numbers.values
+        self.values = values = values.toarray() if sparse.issparse(values) else values
+        if centre is True:
+            self.origin = middle_row(values, self.peers)
+        elif centre is not False:
+            self.origin = np.asarray(centre, values.dtype).astype(float)
+        matrix, chosen = (values.cells, values.chosen) if isinstance(values, MappedRows) else (values, None)
+        return DenseDesign(matrix, self.origin, self.bias, self.in_float32, chosen, self.share.first)
 
     def times(self, coefs: np.ndarray) -> np.ndarray:
         """coefs @ A.T"""
         return self._native.times(np.ascontiguousarray(coefs), self.team)
 
+    def times_by_block(self, coefs: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+        """The same, for so many coefficients that the products with mapped rows might not fit in memory."""
+        if not isinstance(self.values, MappedRows):
+            yield slice(None), self.times(coefs)
+            return
+        for rows, block in row_blocks(self.values):
+            yield rows, DenseDesign(block, self.origin, self.bias).times(np.ascontiguousarray(coefs), self.team)
+
     def weigh_rows(self, sides: np.ndarray, *, of_squares: bool = False) -> np.ndarray:
         """sides @ A, or sides @ A**2."""
-        return self._checked(self._native.sums(sides, None, _NO_PAIRS, self.team, of_squares)[0])
+        return self._total(self._native.sums(sides, None, _NO_PAIRS, self.team, of_squares)[0])[0]
 
     def bend(self, vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """(weights * (vectors @ A.T)) @ A"""
         if isinstance(self._native, SparseDesign) and len(vectors) == 1 and self.cells < _FEWEST_SHARED:
-            return self._native.bend(np.ascontiguousarray(vectors), weights[0])
+            return self._sum(self._native.bend(np.ascontiguousarray(vectors), weights[0]))[0]
         return self.weigh_rows(weights * self.times(vectors))
 
     def sums_and_grams(
@@ -78,9 +105,8 @@ class Design:
 
         Dense rows whose weight is below `lightest` may be sampled, with the same total weight.
         """
-        sums, lower = self._native.sums(sides, roots, pairs, self.team, False, lightest)
-        grams = np.where(np.tri(self.width, dtype=bool), lower, lower.transpose(0, 2, 1))
-        return self._checked(sums), self._checked(grams)
+        sums, lower = self._total(*self._native.sums(sides, roots, pairs, self.team, False, lightest))
+        return sums, np.where(np.tri(self.width, dtype=bool), lower, lower.transpose(0, 2, 1))
 
     def rows(self, chosen: Any) -> np.ndarray:
         """Some rows of A, dense."""
@@ -94,7 +120,7 @@ class Design:
             biases = sparse.csr_array(np.full((1, self.n_rows), self.bias))
             return CompressedRows.of(sparse.vstack([self.values.matrix().T.tocsr(), biases]))
         columns = np.full((self.width, self.n_rows), float(self.bias))
-        np.subtract(self.values.T, self.origin[:, None], columns[:-1])
+        np.subtract(self.values[:].T, self.origin[:, None], columns[:-1])
         return columns
 
     def of_columns(self, chosen: np.ndarray) -> "Design":
@@ -115,11 +141,22 @@ class Design:
             coefs = np.array([np.bincount(targets, row * shares, self.width - 1) for row in coefs])
         return np.column_stack([coefs, last])
 
-    def _checked(self, sums: np.ndarray) -> np.ndarray:
+    def _sum(self, *own: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Over the peers, as arrays that the solvers may change."""
+        return own if self.peers.size == 1 else tuple(map(np.array, self.peers.sum(own)))
+
+    def _total(self, *own: np.ndarray) -> tuple[np.ndarray, ...]:
+        """The peer that holds a fault is the one to name it, but the total may yet overflow."""
+        self.check(*own)
+        totals = self._sum(*own)
+        if totals[0] is not own[0]:
+            self.check(*totals)
+        return totals
+
+    def check(self, *sums: np.ndarray) -> None:
         """A gap or an infinity anywhere spoils the sums, which saves a pass to look for them."""
-        if not np.isfinite(sums).all():
+        if not all(np.isfinite(array).all() for array in sums):
             self.numbers.refuse_non_finite()
-        return sums
 
 
 def predict_linear(numbers: Numbers, coefs: np.ndarray, intercepts: Any) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._base.threads import serial_blas
-from fastml._convex.curvature import Curvature, MatrixCurvature, RowCurvature
+from fastml._convex.curvature import Curvature, MatrixCurvature, RowCurvature, descends_on_matrix
 from fastml._convex.sparsity import SparseQuadratic
 from fastml._convex.squares import Squares
 
@@ -26,7 +26,7 @@ def solve_lasso(
     target, width = problem.targets[output : output + 1], problem.width
     total = problem.sum_of_squares(target)[0]
     curvature: Curvature
-    if width <= min(_MOST_IN_GRAM, 3 * problem.n_rows):
+    if width <= min(_MOST_IN_GRAM, 3 * problem.total_rows) or descends_on_matrix(problem.design, 1):
         gram, sides = problem.normal_equations
         side, curvature, point = sides[output : output + 1], MatrixCurvature(gram + l2 * np.eye(width)), start[None]
     else:  # the intercept is then a coefficient like the others, but with no penalty

@@ -46,8 +46,7 @@ class Objective:
         are cheap. The error left is far less.
         """
         margins = self.design.times(coefs) if coefs.any() else np.zeros(self.roots.shape)
-        if not np.isfinite(margins).all():
-            self.design.numbers.refuse_non_finite()
+        self.design.check(margins)
         value = first_value = promised = self._evaluate(coefs, margins)
         first_roots, damping = self.roots.copy(), 0.0
         first_diagonal = cache(lambda: self.design.weigh_rows(first_roots * first_roots.sum(axis=0), of_squares=True))
@@ -55,7 +54,9 @@ class Objective:
             for iteration in range(1, most_iterations + 1):
                 enough = max(tolerance / 100, _ROUNDING) * abs(value)
                 stiffness = self.l2 + damping * first_diagonal() if damping else self.l2
-                gradient, curvature = differentiate(self.design, self.residuals, self.roots, stiffness)
+                gradient, curvature = differentiate(
+                    self.design, self.residuals, self.roots, stiffness, for_descent=self.l1 is not None
+                )
                 gradient += self.l2 * coefs
                 accuracy = min(0.3, max(0.03, (promised / max(abs(value), 1e-300)) ** 0.25))
                 step = self._step(coefs, gradient, curvature, accuracy, enough)
@@ -95,7 +96,7 @@ class Objective:
         return coefs, margins, self._evaluate(coefs, margins), 0
 
     def _evaluate(self, coefs: np.ndarray, margins: np.ndarray) -> float:
-        loss = self.loss.evaluate(margins, self.residuals, self.roots, self.design.team)
+        loss = self.design.peers.sum(self.loss.evaluate(margins, self.residuals, self.roots, self.design.team))
         return loss + inner(self.l2 * coefs, coefs) / 2 + self._l1_penalty(coefs)
 
     def _l1_penalty(self, coefs: np.ndarray) -> float:

@@ -5,21 +5,20 @@ equally good answers, the one given is the shortest in the original units.
 """
 
 from contextlib import nullcontext
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
-from scipy.sparse.linalg import LinearOperator, lsqr
 
 from fastml._base.threads import serial_blas
+from fastml._convex.lsqr import lsqr
 from fastml._convex.squares import Squares
 
 _MOST_IN_GRAM, _MOST_IN_SPARSE_GRAM, _MOST_SERIAL = 8000, 1200, 512
 # Reciprocal condition numbers of the Gram matrix: above the first it needs no refinement; below the second it is noise.
 _ACCURATE, _RESOLVED = 1e-6, 1e-11
 _MOST_REFINEMENTS = 8
-_QR_CELLS = 1 << 19
 
 
 class Fit(NamedTuple):
@@ -32,14 +31,14 @@ class Fit(NamedTuple):
 
 def solve_ridge(problem: Squares, alpha: float, tolerance: float, most_iterations: int | None) -> Fit:
     """The last two parameters matter only for sparse rows that are too wide for a Gram matrix."""
-    is_small = problem.n_rows * problem.width < 1 << 18
+    is_small = problem.total_rows * problem.width < 1 << 18
     if problem.design.is_sparse and problem.width > _MOST_IN_SPARSE_GRAM and not is_small:
         return _iterate(problem, alpha, tolerance, most_iterations)
-    with serial_blas if min(problem.width, problem.n_rows) <= _MOST_SERIAL else nullcontext():
-        if problem.width > problem.n_rows and (fit := _by_rows(problem, alpha)):
+    with serial_blas if min(problem.width, problem.total_rows) <= _MOST_SERIAL else nullcontext():
+        if problem.width > problem.n_rows and problem.design.peers.size == 1 and (fit := _by_rows(problem, alpha)):
             return fit
-        if problem.width > max(problem.n_rows, _MOST_SERIAL) or problem.width > _MOST_IN_GRAM:
-            return _by_svd(problem, alpha, *problem.dense_rows(slice(None)))
+        if problem.width > max(problem.total_rows, _MOST_SERIAL) or problem.width > _MOST_IN_GRAM:
+            return _by_svd(problem, alpha, *problem.equivalent_rows())
         return _by_columns(problem, alpha)
 
 
@@ -61,7 +60,7 @@ def _by_columns(problem: Squares, alpha: float) -> Fit:
         kept = values > _RESOLVED * values[-1]
         nulls, basis = vectors.T[~kept], vectors.T[kept] / lengths
         if alpha or not _are_null(problem, nulls, lengths):
-            return _by_svd(problem, alpha, *triangle_of(problem))._replace(gram=gram)
+            return _by_svd(problem, alpha, *problem.triangle())._replace(gram=gram)
         condition = values[kept].min(initial=1) / max(values[-1], 1)
 
         def solve(target: np.ndarray) -> np.ndarray:
@@ -79,8 +78,7 @@ def _by_columns(problem: Squares, alpha: float) -> Fit:
 def _by_rows(problem: Squares, alpha: float) -> Fit | None:
     """For wide data: the answer is a combination of the rows. None if their Gram matrix is too ill-conditioned."""
     rows, targets = problem.dense_rows(slice(None))
-    if not np.isfinite(gram := rows @ rows.T).all():
-        problem.design.numbers.refuse_non_finite()
+    problem.design.check(gram := rows @ rows.T)
     system = gram + alpha * np.eye(len(gram))
     if problem.design.bias:  # centred rows are dependent, along a direction that the targets lack
         roots = np.ones(len(gram)) if problem.roots is None else problem.roots[0]
@@ -111,35 +109,30 @@ def _by_svd(problem: Squares, alpha: float, rows: np.ndarray, targets: np.ndarra
     return Fit((basis @ amounts)[np.argsort(order)].T, int(kept.sum()), rows @ rows.T)
 
 
-def triangle_of(problem: Squares) -> tuple[np.ndarray, np.ndarray]:
-    """R and Q.T @ targets of a QR factorisation, taken a block of rows at a time."""
-    step = max(4 * problem.width, _QR_CELLS // problem.width)
-    joined: Any = np.zeros((0, problem.width + len(problem.targets)))
-    for first in range(0, problem.n_rows, step):
-        joined = np.linalg.qr(np.vstack([joined, np.hstack(problem.dense_rows(slice(first, first + step)))]), "r")
-    return joined[: problem.width, : problem.width], joined[: problem.width, problem.width :]
-
-
 def _iterate(problem: Squares, alpha: float, tolerance: float, most_iterations: int | None) -> Fit:
     """By LSQR. Scaled columns converge sooner, but with no penalty only unscaled ones give the shortest answer."""
-    lengths, limit = _lengths(problem.squared_norms + alpha), most_iterations or 10 * min(problem.width, problem.n_rows)
+    lengths, limit = (
+        _lengths(problem.squared_norms + alpha),
+        most_iterations or 10 * min(problem.width, problem.total_rows),
+    )
     roots = np.ones(problem.n_rows) if problem.roots is None else problem.roots[0]
+    peers = problem.design.peers
+    damping = (alpha / peers.size) ** 0.5  # each peer's rows bear a share of the penalty
     is_uneven = (
         lengths.max() > 1e3 * np.median(lengths[problem.squared_norms > 0]) if problem.squared_norms.any() else 0
     )
 
     def solve(target: np.ndarray, units: np.ndarray) -> tuple[np.ndarray, int, bool]:
         def times(vector: np.ndarray) -> np.ndarray:
-            return np.concatenate([problem.fitted(vector[None] / units)[0] * roots, alpha**0.5 * vector / units])
+            return np.concatenate([problem.fitted(vector[None] / units)[0] * roots, damping * vector / units])
 
         def transposed(vector: np.ndarray) -> np.ndarray:
             top, bottom = np.split(vector, [problem.n_rows])
-            return (problem.correlate(top[None] / roots)[0] + alpha**0.5 * bottom) / units
+            return (problem.correlate(top[None] / roots)[0] + (damping * peers.sum(bottom) if alpha else 0)) / units
 
-        operator = LinearOperator((problem.n_rows + problem.width, problem.width), times, transposed, dtype=float)
         padded = np.concatenate([target * roots, np.zeros(problem.width)])
-        found, reason, count = lsqr(operator, padded, 0, tolerance / 100, tolerance / 100, 0, limit)[:3]
-        return found / units, count, reason != 7
+        found, count, converged = lsqr(times, transposed, padded, tolerance / 100, limit, peers)
+        return found / units, count, converged
 
     def solve_output(target: np.ndarray) -> tuple[np.ndarray, int, bool]:
         found = solve(target, lengths if is_uneven else np.ones(problem.width))
@@ -169,15 +162,13 @@ def _factor(matrix: np.ndarray) -> tuple[np.ndarray, float]:
 def _noise(problem: Squares, lengths: np.ndarray) -> np.ndarray:
     """How much of each scaled column may be the rounding of the input's own type."""
     offsets = abs(problem.design.origin + problem.means) * problem.total_weight**0.5 / lengths
-    return np.minimum(2 * np.finfo(problem.design.numbers.values.dtype).eps * (1 + offsets), 1e-6)
+    return np.minimum(2 * np.finfo(problem.design.dtype).eps * (1 + offsets), 1e-6)
 
 
 def _are_null(problem: Squares, directions: np.ndarray, lengths: np.ndarray) -> bool:
     """The Gram matrix cannot tell a dependency from a near one, but the rows can."""
     limits = np.maximum(np.linalg.norm(directions * _noise(problem, lengths), axis=1), 1e-13)
-    parts = np.array_split(directions / lengths, len(directions) // 8 + 1)
-    squares = [problem.sum_of_squares(problem.fitted(part)) for part in parts if len(part)]
-    return not squares or bool((np.concatenate(squares) <= limits**2).all())
+    return bool((problem.squares_along(directions / lengths) <= limits**2).all())
 
 
 def _shortest(coefs: np.ndarray, nulls: np.ndarray, lengths: np.ndarray) -> np.ndarray:

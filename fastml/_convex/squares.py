@@ -1,19 +1,25 @@
 """A weighted least-squares problem, with its intercept taken out by centring."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 
 from fastml._base.numbers import Numbers
+from fastml._base.peers import peers
 from fastml._base.sampling import spread_rows
 from fastml._base.tables import label_column
 from fastml._convex.design import Design
 
 _SMALLEST_SQUARE = 1e-290
+_QR_CELLS = 1 << 19
 
 
 class Squares:
-    """The sum over rows of w (y - x.coefs - intercept)^2. Coefficients and targets have a row for each output."""
+    """The sum over rows of w (y - x.coefs - intercept)^2. Coefficients and targets have a row for each output.
+
+    The sum takes in every peer's rows: `total_rows` of them, of which `n_rows` are here.
+    """
 
     def __init__(
         self,
@@ -24,15 +30,14 @@ class Squares:
         n_jobs: int | None,
         in_float32: bool = False,
     ) -> None:
-        self.design = Design(numbers, fit_intercept, centre=bool(fit_intercept), n_jobs=n_jobs, in_float32=in_float32)
-        self.weights, self.n_rows, self.width = weights, self.design.n_rows, self.design.width - 1
-        self.total_weight = self.n_rows if weights is None else weights.sum()
-        self.roots = None if weights is None else np.sqrt(weights)[None]
-        self.target_means = (
-            np.average(targets, axis=0, weights=weights)
-            if fit_intercept and targets.size
-            else np.zeros(targets.shape[1])
+        self.design = Design(
+            numbers, fit_intercept, centre=bool(fit_intercept), n_jobs=n_jobs, in_float32=in_float32, peers=peers()
         )
+        self.weights, self.n_rows, self.width = weights, self.design.n_rows, self.design.width - 1
+        self.total_rows, self.roots = self.design.share.total, None if weights is None else np.sqrt(weights)[None]
+        target_sums = (targets if weights is None else targets * weights[:, None]).sum(axis=0)
+        self.total_weight, target_sums = peers().sum((self.n_rows if weights is None else weights.sum(), target_sums))
+        self.target_means = target_sums / self.total_weight if fit_intercept else np.zeros(targets.shape[1])
         self.targets = np.subtract(targets.T, self.target_means[:, None], order="C")
 
     @cached_property
@@ -64,7 +69,30 @@ class Squares:
         return self._centred(self.design.weigh_rows(self._weighted(residuals)))
 
     def sum_of_squares(self, residuals: np.ndarray) -> np.ndarray:
-        return np.einsum("ki,ki->k", self._weighted(residuals), residuals)
+        return self.design.peers.sum(np.einsum("ki,ki->k", self._weighted(residuals), residuals))
+
+    def squares_along(self, directions: np.ndarray) -> np.ndarray:
+        """The sum of squares of what each direction fits, a few at a time."""
+        squares = np.zeros(len(directions))
+        for first in range(0, len(directions), 8):
+            for block in self._weighted_fits(directions[first : first + 8]):
+                squares[first : first + 8] += np.einsum("ki,ki->k", block, block)
+        return self.design.peers.sum(squares)
+
+    def triangle_along(self, directions: np.ndarray) -> np.ndarray:
+        """R of a QR factorisation of what the directions fit."""
+        return self._triangle(block.T for block in self._weighted_fits(directions))
+
+    def triangle(self) -> tuple[np.ndarray, np.ndarray]:
+        """R and Q.T @ targets of a QR factorisation, taken a block of rows at a time."""
+        step = max(4 * self.width, _QR_CELLS // self.width)
+        firsts = range(0, self.n_rows, step)
+        joined = self._triangle(np.hstack(self.dense_rows(slice(first, first + step))) for first in firsts)
+        return joined[: self.width, : self.width], joined[: self.width, self.width :]
+
+    def equivalent_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """Dense rows and targets that pose the same problem: for wide data, or where a triangle would save little."""
+        return self.dense_rows(slice(None)) if self.design.peers.size == 1 else self.triangle()
 
     def dense_rows(self, chosen: slice) -> tuple[np.ndarray, np.ndarray]:
         """Centred rows and their targets, times the roots of their weights."""
@@ -73,6 +101,17 @@ class Squares:
 
     def in_plain_terms(self, coefs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.design.in_plain_terms(self._with_intercepts(coefs, self.target_means))
+
+    def _weighted_fits(self, directions: np.ndarray) -> Iterable[np.ndarray]:
+        for rows, block in self.design.times_by_block(self._with_intercepts(directions, 0)):
+            yield block if self.roots is None else block * self.roots[:, rows]
+
+    def _triangle(self, blocks: Iterable[np.ndarray]) -> np.ndarray:
+        joined: list[np.ndarray] = []
+        for block in blocks:
+            joined = [_stacked_triangle([*joined, block])]
+        self.design.check(joined[0])
+        return np.array(self.design.peers.combine(joined[0], _stacked_triangle))
 
     def _refuse_underflow(self, squares: np.ndarray) -> None:
         """A column whose squares vanish would pass for a constant one."""
@@ -92,3 +131,7 @@ class Squares:
 
     def _centred(self, sums: np.ndarray) -> np.ndarray:
         return sums[:, :-1] - sums[:, -1:] * self.means
+
+
+def _stacked_triangle(blocks: list[np.ndarray]) -> np.ndarray:
+    return np.linalg.qr(np.vstack(blocks), "r")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import field
+from functools import partial, reduce
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -11,10 +12,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
 from fastml._base.estimator import Estimator, fits, with_parameters
+from fastml._base.mapped import MappedRows
 from fastml._base.moments import Moments
 from fastml._base.numbers import Numbers, read_matrix, read_matrix_for
 from fastml._base.parameters import (
     ArrayLike,
+    InvalidParameterError,
     Jobs,
     NonNegative,
     PositiveCount,
@@ -24,6 +27,7 @@ from fastml._base.parameters import (
     check_value,
     draw_seed,
 )
+from fastml._base.peers import peers
 from fastml._base.progress import progress
 from fastml._base.targets import read_weights
 from fastml._base.threads import team_for
@@ -34,9 +38,9 @@ from fastml._native.common.team import Team
 from fastml._space.matrices import Pairing
 from fastml._space.metric import Metric
 from fastml._space.search import Searcher, stays_sparse
-from fastml.cluster._lloyd import inertia, run_lloyd
-from fastml.cluster._members import DenseMembers, Members, SparseMembers
-from fastml.cluster._seeding import greedy_seeds, random_rows
+from fastml.cluster._lloyd import cluster_sizes, inertia, run_lloyd
+from fastml.cluster._members import Members, members_of
+from fastml.cluster._seeding import greedy_seeds, random_seeds
 
 _EUCLIDEAN = Metric("euclidean")
 _FEWEST_GRIDDED = 256  # rows
@@ -77,17 +81,18 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     @fits
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        everything, (numbers, _, weights, kept, *_) = read_unlabelled(self, X, sample_weight)
-        largest, points = _EUCLIDEAN.check(everything, self.n_jobs), _points_of(numbers, self.n_clusters)
-        team, random = self._team(points), np.random.default_rng(draw_seed(self.random_state))
-        tolerance = self.tol and self.tol * Moments.of(points, weights, self.n_jobs).variance.mean()
+        everything, (numbers, _, weights, kept, *_) = read_unlabelled(self, X, sample_weight, mapped=True)
+        largest, points = self._check_rows(everything), _points_of(numbers)
+        _check_enough(peers().sum(points.shape[0]), self.n_clusters)
+        team, random = self._team(points), np.random.default_rng(peers().gather(draw_seed(self.random_state))[0])
+        tolerance = self.tol and self.tol * self._mean_variance(points, weights)
         starts = [self._start(points, largest, weights, random, team) for _ in range(self._count_runs())]
-        members, total = self._members(points, weights, team), len(starts) * self.max_iter
+        members, total = members_of(points, weights, self.n_clusters, team), len(starts) * self.max_iter
         with progress("Lloyd steps", total, "step", shown=bool(self.verbose), may_end_early=True) as advance:
             runs = (run_lloyd(members, start, self.max_iter, tolerance, advance) for start in starts)
             self.inertia_, centres, self.labels_, self.n_iter_ = min(runs, key=lambda run: run.inertia)
         self.cluster_centers_, self._n_features_out = centres, self.n_clusters
-        if (found := np.count_nonzero(np.bincount(self.labels_))) < self.n_clusters:
+        if (found := np.count_nonzero(cluster_sizes(self.labels_, self.n_clusters))) < self.n_clusters:
             warn(
                 f"Number of distinct clusters ({found}) found smaller than n_clusters ({self.n_clusters}). "
                 "Possibly due to duplicate points in X.",
@@ -99,7 +104,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def predict(self, X: Any) -> np.ndarray:
         """The first of each row's nearest centres."""
-        numbers = read_matrix_for(self, X)
+        numbers = read_matrix_for(self, X, mapped=True)
         if numbers.values.shape[0] < _FEWEST_GRIDDED and isinstance(numbers.values, np.ndarray):
             searcher = Searcher(self._centres, _EUCLIDEAN, "brute", n_jobs=1)
             return searcher.nearest(numbers, 1, 1)[1][:, 0].astype(np.int32)
@@ -115,7 +120,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of these rows."""
-        numbers = read_matrix_for(self, X)
+        numbers = read_matrix_for(self, X, mapped=True)
         _EUCLIDEAN.check(numbers, self.n_jobs, is_query=True)
         weights = read_weights(sample_weight, numbers.values.shape[0])
         return -inertia(self._assign(numbers, None if weights is None else weights.copy()), self._centres)
@@ -125,13 +130,18 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         return np.ascontiguousarray(self.cluster_centers_, np.float64)
 
     def _assign(self, numbers: Numbers, weights: np.ndarray | None) -> Members:
-        points = _points_of(numbers, 1)
-        members = self._members(points, weights, self._team(points), len(self._centres))
+        points = _points_of(numbers)
+        members = members_of(points, weights, len(self._centres), self._team(points))
         members.assign(self._centres, np.zeros(members.k))
         return members
 
-    def _members(self, points: Any, weights: np.ndarray | None, team: Team, k: int | None = None) -> Members:
-        return (SparseMembers if sparse.issparse(points) else DenseMembers)(points, weights, k or self.n_clusters, team)
+    def _check_rows(self, numbers: Numbers) -> float:
+        """Returns the largest magnitude on any peer. Only that can be too small."""
+        largest = max(peers().gather(numbers.check_finite(self.n_jobs)))
+        return _EUCLIDEAN.check(Numbers(np.array([[largest]])), 1)
+
+    def _mean_variance(self, points: Any, weights: np.ndarray | None) -> float:
+        return peers().combine(Moments.of(points, weights, self.n_jobs), partial(reduce, Moments.merge)).variance.mean()
 
     def _team(self, points: Any) -> Team:
         return team_for(self.n_jobs, points.size * (1 + self.n_clusters / 16))
@@ -143,13 +153,16 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def _start(self, points: Any, largest: float, weights: Any, random: np.random.Generator, team: Team) -> np.ndarray:
         if callable(self.init):
-            centres = self.init(points, self.n_clusters, random_state=np.random.RandomState(random.integers(2**32)))
+            if peers().size > 1:
+                raise InvalidParameterError("A function as init cannot see distributed rows. Pass the centres instead.")
+            rows = points[:] if isinstance(points, MappedRows) else points
+            centres = self.init(rows, self.n_clusters, random_state=np.random.RandomState(random.integers(2**32)))
         elif not isinstance(self.init, str):
             centres = self.init
         elif self.init == "random":
-            centres = points[random_rows(points.shape[0], weights, self.n_clusters, random)]
+            centres = random_seeds(points, weights, self.n_clusters, random)
         else:
-            centres = points[greedy_seeds(points, largest, weights, self.n_clusters, None, random, team)]
+            centres = greedy_seeds(points, largest, weights, self.n_clusters, None, random, team)[0]
         given = read_matrix(centres.toarray() if sparse.issparse(centres) else centres, "init")
         if given.values.shape != (expected := (self.n_clusters, points.shape[1])):
             raise ValueError(f"The shape of the initial centers (init) must be {expected}. Got {given.values.shape}.")
@@ -181,14 +194,19 @@ def kmeans_plusplus(
     check_value("n_local_trials", n_local_trials, Annotated[int, Range(1, MOST_AT_ONCE, "[]")] | None)
     check_value("random_state", random_state, RandomState)
     numbers = read_matrix(X)
-    largest, points = _EUCLIDEAN.check(numbers, None), _points_of(numbers, n_clusters)
+    largest, points = _EUCLIDEAN.check(numbers, None), _points_of(numbers)
+    _check_enough(points.shape[0], n_clusters)
     weights, random = read_weights(sample_weight, points.shape[0]), np.random.default_rng(draw_seed(random_state))
-    rows = greedy_seeds(points, largest, weights, n_clusters, n_local_trials, random, team_for(None, points.size))
-    return points[rows].toarray() if sparse.issparse(points) else points[rows], rows
+    return greedy_seeds(points, largest, weights, n_clusters, n_local_trials, random, team_for(None, points.size))
 
 
-def _points_of(numbers: Numbers, n_clusters: int) -> Any:
+def _check_enough(n_rows: int, n_clusters: int) -> None:
+    if n_rows < n_clusters:
+        raise ValueError(f"n_samples={n_rows} should be >= n_clusters={n_clusters}.")
+
+
+def _points_of(numbers: Numbers) -> Any:
     values = numbers.values
-    if values.shape[0] < n_clusters:
-        raise ValueError(f"n_samples={values.shape[0]} should be >= n_clusters={n_clusters}.")
+    if isinstance(values, MappedRows):
+        return values
     return values.tocsr() if stays_sparse(values, _EUCLIDEAN) else _EUCLIDEAN.coordinates(values, 1, compressed=False)

@@ -1,18 +1,27 @@
 """Where k-means starts."""
 
 import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from fastml._base.mapped import MappedRows
 from fastml._base.numbers import CompressedRows
+from fastml._base.peers import peers
+from fastml._base.sampling import Share
 from fastml._native.cluster.seeding import BLOCK_SIZE, MOST_AT_ONCE, Trials
 from fastml._native.common.team import Team
 from fastml._native.distances.panels import Panels
 from fastml._space.indexes import build_inverted
 from fastml._space.matrices import FORMULAS, Pairing
 from fastml._space.metric import Metric
+
+# Some rows, and the squared distance to them from each candidate.
+_Blocks = Iterator[tuple[slice, np.ndarray]]
 
 
 def greedy_seeds(
@@ -23,32 +32,77 @@ def greedy_seeds(
     n_trials: int | None,
     random: np.random.Generator,
     team: Team,
-) -> np.ndarray:
-    """Rows for k-means++: each is the best of a few, drawn in proportion to their squared distance from the others."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Centres for k-means++, and their rows among every peer's.
+
+    Each is the best of a few, drawn in proportion to their squared distance from the others.
+    """
     n_trials = min(n_trials or 2 + int(math.log(k)), MOST_AT_ONCE)
-    if sparse.issparse(points):
-        trials: Any = _SparseTrials(points, weights)
-    else:
-        points = points.astype(Pairing(points, points, largest, 1).working_dtype, copy=False)
-        trials = Trials(Panels(points, FORMULAS["sqeuclidean"], team), weights, n_trials)
-    candidates, best, seeds = random_rows(points.shape[0], weights, 1, random), 0, []
-    while True:
-        by_block = trials.try_out(points[candidates], best, team)
+    trials, share = _trials_on(points, largest, weights, n_trials, team), _share_of(points.shape[0])
+    blocks_here = _share_of(-(-points.shape[0] // BLOCK_SIZE))
+    own, best, centres, seeds = _random_rows(share, weights, 1, random), 0, [], []
+    while len(seeds) < k:
+        candidates, rows = _pool(points, own, share)
+        by_block = np.hstack(peers().gather(trials.try_out(candidates, best, team)))
         best = int(by_block.sum(axis=1).argmin())
-        seeds.append(candidates[best])
-        if len(seeds) == k:
-            return np.array(seeds)
-        if not by_block[best].any():  # every point is on a centre already
-            return np.append(seeds, np.setdiff1d(np.arange(min(points.shape[0], 2 * k)), seeds)[: k - len(seeds)])
-        blocks = _draw(by_block[best], random.random(n_trials))
-        candidates = np.array([_draw_in(block, trials.nearest[best], weights, random) for block in blocks])
-
-
-def random_rows(n_rows: int, weights: np.ndarray | None, count: int, random: np.random.Generator) -> np.ndarray:
-    is_even = weights is None or weights.min() == weights.max()
-    return random.choice(
-        n_rows, count, replace=False, p=None if weights is None or is_even else weights / weights.sum()
+        centres.append(candidates[best])
+        seeds.append(rows[best])
+        if len(seeds) == k or not by_block[best].any():
+            break
+        blocks = blocks_here.own(_draw(by_block[best], random.random(n_trials)))
+        draws = zip(blocks, _own_fractions(random, n_trials), strict=False)
+        own = np.array([_draw_in(block, trials.nearest[best], weights, fraction) for block, fraction in draws], np.intp)
+    # If more are needed, every point is on a centre already.
+    spare, rows = _pool(
+        points, share.own(np.setdiff1d(np.arange(min(share.total, 2 * k)), seeds)[: k - len(seeds)]), share
     )
+    return np.vstack([centres, spare]), np.append(seeds, rows)
+
+
+def random_seeds(points: Any, weights: np.ndarray | None, k: int, random: np.random.Generator) -> np.ndarray:
+    share = _share_of(points.shape[0])
+    return _pool(points, _random_rows(share, weights, k, random), share)[0]
+
+
+def _share_of(count: int) -> Share:
+    return Share.of(peers().gather(count), peers().rank)
+
+
+def _pool(points: Any, own: np.ndarray, share: Share) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that each peer has chosen, dense, and their numbers."""
+    values = points[own].toarray() if sparse.issparse(points) else points[own]
+    values, rows = zip(*peers().gather((values, own + share.first)), strict=True)
+    return np.concatenate(values), np.concatenate(rows)
+
+
+def _own_fractions(random: np.random.Generator, count: int) -> np.ndarray:
+    """Unlike any other peer's, but leaving the generators in step."""
+    return random.random((peers().size, count))[peers().rank]
+
+
+def _random_rows(share: Share, weights: np.ndarray | None, count: int, random: np.random.Generator) -> np.ndarray:
+    """This peer's part of a weighted draw without replacement."""
+    if peers().size == 1:
+        is_even = weights is None or weights.min() == weights.max()
+        chances = None if weights is None or is_even else weights / weights.sum()
+        return random.choice(share.total, count, replace=False, p=chances)
+    # The rows whose exponential clocks ring first, each running at the speed of its weight.
+    times = random.spawn(peers().size)[peers().rank].exponential(
+        1 if weights is None else 1 / weights, share.end - share.first
+    )
+    first = np.argpartition(times, min(count, len(times)) - 1)[:count]
+    times, rows = np.hstack(peers().gather([times[first], first + share.first]))
+    return share.own(rows[np.argsort(times)[:count]].astype(np.intp))
+
+
+def _trials_on(points: Any, largest: float, weights: np.ndarray | None, n_trials: int, team: Team) -> Any:
+    if sparse.issparse(points):
+        return _BlockTrials(_sparse_measure(points), np.full((n_trials, points.shape[0]), np.inf), weights)
+    dtype = Pairing(points, points, largest, 1).working_dtype
+    if isinstance(points, MappedRows):
+        measure = partial(_measure_mapped, points, dtype)
+        return _BlockTrials(measure, np.full((n_trials, len(points)), np.inf, dtype), weights)
+    return Trials(Panels(points.astype(dtype, copy=False), FORMULAS["sqeuclidean"], team), weights, n_trials)
 
 
 def _draw(chances: np.ndarray, fractions: Any) -> Any:
@@ -56,19 +110,43 @@ def _draw(chances: np.ndarray, fractions: Any) -> Any:
     return np.searchsorted(totals, (1 - fractions) * totals[-1])
 
 
-def _draw_in(block: int, distances: np.ndarray, weights: np.ndarray | None, random: np.random.Generator) -> int:
+def _draw_in(block: int, distances: np.ndarray, weights: np.ndarray | None, fraction: float) -> int:
     rows = slice(block * BLOCK_SIZE, (block + 1) * BLOCK_SIZE)
     chances = distances[rows] if weights is None else distances[rows][: len(weights[rows])] * weights[rows]
-    return rows.start + _draw(chances, random.random())
+    return rows.start + _draw(chances, fraction)
 
 
-class _SparseTrials:
-    def __init__(self, points: Any, weights: np.ndarray | None) -> None:
-        self.index = build_inverted(CompressedRows.of(points), Metric("sqeuclidean"))
-        self.weights, self.nearest = 1 if weights is None else weights, np.full((1, points.shape[0]), np.inf)
+@dataclass
+class _BlockTrials:
+    """The native Trials, for points that are not packed in memory."""
 
-    def try_out(self, candidates: Any, chosen: int, team: Team) -> np.ndarray:
-        distances = np.empty((candidates.shape[0], self.index.count))
-        self.index.measure(CompressedRows.of(candidates), 0, distances, False)
-        self.nearest = np.minimum(distances, self.nearest[chosen])
-        return np.add.reduceat(self.nearest * self.weights, np.arange(0, self.index.count, BLOCK_SIZE), axis=1)
+    measure: Callable[[np.ndarray, Team], _Blocks]
+    nearest: np.ndarray
+    weights: np.ndarray | None
+
+    def try_out(self, candidates: np.ndarray, chosen: int, team: Team) -> np.ndarray:
+        for rows, distances in self.measure(candidates, team):
+            self.nearest[: len(candidates), rows] = np.minimum(distances, self.nearest[chosen, rows])
+        starts, weights = np.arange(0, self.nearest.shape[1], BLOCK_SIZE), 1 if self.weights is None else self.weights
+        return np.array(
+            [np.add.reduceat(row * weights, starts, dtype=float) for row in self.nearest[: len(candidates)]]
+        )
+
+
+def _sparse_measure(points: Any) -> Callable[[np.ndarray, Team], _Blocks]:
+    index = build_inverted(CompressedRows.of(points), Metric("sqeuclidean"))
+
+    def measure(candidates: np.ndarray, team: Team) -> _Blocks:
+        distances = np.empty((len(candidates), index.count))
+        index.measure(CompressedRows.of(candidates), 0, distances, False)
+        yield slice(None), distances
+
+    return measure
+
+
+def _measure_mapped(points: MappedRows, dtype: np.dtype, candidates: np.ndarray, team: Team) -> _Blocks:
+    for rows in points.slices():
+        panels = Panels(points[rows].astype(dtype, copy=False), FORMULAS["sqeuclidean"], team)
+        distances = np.empty((len(candidates), rows.stop - rows.start), dtype)
+        panels.fill(candidates.astype(dtype), distances, 0, team)
+        yield rows, distances

@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
@@ -13,6 +14,7 @@ from fastml._base.estimator import Estimator, fits, with_parameters
 from fastml._base.names import record_columns
 from fastml._base.numbers import Numbers, read_matrix, read_matrix_for
 from fastml._base.parameters import Advice, Count, Jobs, NonNegative, PositiveCount, ProperShare, RandomState, draw_seed
+from fastml._base.peers import peers
 from fastml._base.sampling import spread_rows
 from fastml._convex.design import Design
 from fastml._convex.squares import Squares
@@ -63,8 +65,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     @fits
     def fit(self, X: Any, y: Any = None) -> Self:
-        numbers = read_matrix(X, any_order=True)
-        self.n_samples_, width = numbers.values.shape
+        numbers = read_matrix(X, any_order=True, mapped=True)
+        self.n_samples_, width = peers().sum(numbers.values.shape[0]), numbers.values.shape[1]
         if self.n_samples_ < 2:
             raise ValueError("X has 1 sample, and a variance needs at least 2.")
         rank = min(self.n_samples_, width)
@@ -84,7 +86,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        numbers = read_matrix_for(self, X, any_order=True)
+        numbers = read_matrix_for(self, X, any_order=True, mapped=True)
         scores = self._project(numbers)
         if self.whiten:
             scores *= np.divide(1, deviations := self._deviations(), 0 * deviations, where=deviations > 0)
@@ -127,12 +129,12 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def _decompose(self, numbers: Numbers, rank: int) -> tuple[Squares, Spectrum]:
         def pose(in_float32: bool) -> Squares:
-            return Squares(numbers, np.zeros((self.n_samples_, 0)), None, True, self.n_jobs, in_float32)
+            return Squares(numbers, np.zeros((numbers.values.shape[0], 0)), None, True, self.n_jobs, in_float32)
 
         most = int(self.n_components) if isinstance(self.n_components, Integral) else rank
         problem = pose(False)
         if 8 * most < rank > (_MOST_IN_SPARSE_GRAM if problem.design.is_sparse else _MOST_IN_GRAM):
-            random = np.random.default_rng(draw_seed(self.random_state))
+            random = np.random.default_rng(peers().gather(draw_seed(self.random_state))[0])
             if problem.design.is_sparse or self.svd_solver == "arpack":
                 return problem, by_lanczos(problem, most, self.tol, random)
             if self.svd_solver in ("auto", "randomized"):
@@ -140,7 +142,9 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
                 return problem, by_power_steps(problem, most, self.n_oversamples, steps, random)
         if problem.width > self.n_samples_:
             return problem, from_rows(problem, most, self._count)
-        is_worth_trying = _suits_float32(numbers) and 2 * most < rank
+        is_worth_trying = (
+            2 * most < rank and problem.design.dtype == np.float32 and all(peers().gather(_suits_float32(numbers)))
+        )
         if is_worth_trying and (spectrum := from_columns(quick := pose(True), most, self._count, np.float32)):
             return quick, spectrum
         spectrum = from_columns(problem, most, self._count, np.float64)
@@ -187,6 +191,6 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 def _suits_float32(numbers: Numbers) -> bool:
     """Only wide rows take long enough to multiply for it to matter, and their squares must be within its range."""
     values = numbers.values
-    if not isinstance(values, np.ndarray) or values.dtype != np.float32 or values.shape[1] < _FEWEST_IN_FLOAT32:
+    if sparse.issparse(values) or values.dtype != np.float32 or values.shape[1] < _FEWEST_IN_FLOAT32:
         return False
     return 1e-9 < abs(values[spread_rows(len(values), 16)]).max() < 1e9

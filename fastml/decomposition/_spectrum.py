@@ -10,7 +10,6 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from fastml._base.memory import check_room
 from fastml._base.threads import serial_blas
-from fastml._convex.ridge import triangle_of
 from fastml._convex.squares import Squares
 
 # The least eigenvalue that a Gram matrix resolves, as a share of its largest.
@@ -41,21 +40,20 @@ def from_columns(problem: Squares, most: int, count: Counter, precision: type) -
         if precision is np.float32:
             return None
         if width - is_resolved.sum() > _FEW_DIRECTIONS:
-            return _by_svd(triangle_of(problem)[0], count)
+            return _by_svd(problem.triangle()[0], count)
         # The few directions that are left get a singular value decomposition of their own.
         squares, vectors = _leading(gram, width, precision)
         small = slice(is_resolved.sum(), None)
-        _, values, rotation = linalg.svd(np.linalg.qr(problem.fitted(vectors[small]).T, "r"))
+        _, values, rotation = linalg.svd(problem.triangle_along(vectors[small]))
         squares[small], vectors[small] = np.pad(values**2, (0, len(rotation) - len(values))), rotation @ vectors[small]
         return Spectrum(squares[:wanted], vectors[:wanted], total)
 
 
 def from_rows(problem: Squares, most: int, count: Counter) -> Spectrum:
     """For wide data, by the Gram matrix of the rows."""
-    check_room(16 * problem.n_rows * problem.width, "The centred rows", "Ask for fewer components.")
-    rows = problem.dense_rows(slice(None))[0]
-    if not np.isfinite(gram := rows @ rows.T).all():
-        problem.design.numbers.refuse_non_finite()
+    check_room(16 * problem.total_rows * problem.width, "The centred rows", "Ask for fewer components.")
+    rows = problem.equivalent_rows()[0]
+    problem.design.check(gram := rows @ rows.T)
     squares, left = _leading(gram, most, np.float64)
     wanted = count(squares, gram.trace())
     if not squares[wanted - 1] > 1e3 * RESOLVED[np.float64] * squares[0]:  # the vectors must come out orthogonal too
@@ -66,12 +64,12 @@ def from_rows(problem: Squares, most: int, count: Counter) -> Spectrum:
 
 
 def by_lanczos(problem: Squares, wanted: int, tolerance: float, random: np.random.Generator) -> Spectrum:
-    """For large sparse data, on its shorter side."""
-    is_wide, total = problem.n_rows < problem.width, problem.squared_norms.sum()
+    """For large sparse data, on its shorter side unless peers share that."""
+    is_wide, total = problem.n_rows < problem.width and problem.design.peers.size == 1, problem.squared_norms.sum()
     if not total:
         return Spectrum(np.zeros(wanted), np.eye(wanted, problem.width), 0)
     first, second = (problem.correlate, problem.fitted) if is_wide else (problem.fitted, problem.correlate)
-    size = min(problem.n_rows, problem.width)
+    size = problem.n_rows if is_wide else problem.width
     operator = LinearOperator((size, size), lambda vector: second(first(vector.reshape(1, -1)))[0], dtype=float)
     with serial_blas:
         vectors = eigsh(operator, wanted, tol=max(tolerance, 1e-12), v0=random.standard_normal(size))[1].T
@@ -83,7 +81,7 @@ def by_power_steps(
 ) -> Spectrum:
     """A randomised decomposition (Halko, Martinsson and Tropp, 2011). By default, until the variance settles."""
     total, found = problem.squared_norms.sum(), 0
-    basis = random.standard_normal((min(wanted + spare, problem.width, problem.n_rows), problem.width))
+    basis = random.standard_normal((min(wanted + spare, problem.width, problem.total_rows), problem.width))
     with serial_blas:
         for _ in range(1 + (_MOST_POWER_STEPS if steps is None else steps)):
             basis, triangle = linalg.qr(problem.correlate(problem.fitted(basis)).T, mode="economic")
@@ -96,7 +94,7 @@ def by_power_steps(
 def _within(problem: Squares, directions: np.ndarray, wanted: int, total: float) -> Spectrum:
     """The best components that these directions span."""
     basis = linalg.qr(directions.T, mode="economic")[0].T
-    _, values, rotation = linalg.svd(np.linalg.qr(problem.fitted(basis).T, "r"))
+    _, values, rotation = linalg.svd(problem.triangle_along(basis))
     return Spectrum(values[:wanted] ** 2, rotation[:wanted] @ basis, total)
 
 

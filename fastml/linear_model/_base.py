@@ -17,7 +17,9 @@ class _Linear(Estimator):
 
     def _margins(self: Any, X: Any) -> np.ndarray:
         """A column for each row of coef_."""
-        return predict_linear(read_matrix_for(self, X, any_order=True), np.atleast_2d(self.coef_), self.intercept_)
+        return predict_linear(
+            read_matrix_for(self, X, any_order=True, mapped=True), np.atleast_2d(self.coef_), self.intercept_
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

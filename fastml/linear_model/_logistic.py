@@ -20,6 +20,7 @@ from fastml._base.parameters import (
     Range,
     Verbose,
 )
+from fastml._base.peers import peers
 from fastml._base.progress import progress
 from fastml._base.sampling import spread_rows
 from fastml._base.training import read_classification
@@ -78,13 +79,13 @@ class LogisticRegression(_LinearClassifier):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        numbers, labels, weights, *_ = read_classification(self, X, y, sample_weight)
+        numbers, labels, weights, *_ = read_classification(self, X, y, sample_weight, mapped=True)
         weights = np.ones(len(labels)) if weights is None else weights
         objective = self._pose(numbers, labels, weights)
         design, start = objective.design, self._start(objective.design, labels, weights)
         with progress("Newton steps", self.max_iter, "step", shown=bool(self.verbose), may_end_early=True) as advance:
             solution = objective.minimise(start, self.tol, self.max_iter, advance)
-        if math.isinf(self.C) and solution.objective < _SEPARATED * weights.sum():
+        if math.isinf(self.C) and solution.objective < _SEPARATED * peers().sum(weights.sum()):
             warn_unconverged(self, "The classes are separable, so with C=inf there is no optimum. Use a finite C.")
         elif not solution.converged:
             warn_unconverged(self)
@@ -106,7 +107,12 @@ class LogisticRegression(_LinearClassifier):
     def _pose(self, numbers: Numbers, labels: np.ndarray, weights: np.ndarray) -> Objective:
         has_l1, is_binary = self.l1_ratio > 0 and math.isfinite(self.C), len(self.classes_) == 2
         design = Design(
-            numbers, self.fit_intercept, centre=bool(self.fit_intercept), n_jobs=self.n_jobs, merge=not has_l1
+            numbers,
+            self.fit_intercept,
+            centre=bool(self.fit_intercept),
+            n_jobs=self.n_jobs,
+            merge=not has_l1,
+            peers=peers(),
         )
         loss = Logistic(2.0 * labels - 1, weights) if is_binary else Softmax(labels.astype(float), weights)
         strengths = np.full((1 if is_binary else len(self.classes_), design.width), 1 / self.C)
@@ -115,17 +121,17 @@ class LogisticRegression(_LinearClassifier):
 
     def _start(self, design: Design, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The last fit; or a rough fit to a sample of a tall table; or just the classes' shares."""
-        priors = np.log(np.bincount(labels, weights))
+        priors = np.log(peers().sum(np.bincount(labels, weights, len(self.classes_))))
         priors = priors[1:] - priors[0] if len(priors) == 2 else priors - priors.mean()
         if hasattr(self, "coef_"):
             return design.from_plain_terms(warm_coefs(self, (len(priors), self.n_features_in_)), self.intercept_)
         start = np.zeros((len(priors), design.width))
         start[:, -1] = priors * self.fit_intercept
-        if design.is_sparse or len(labels) < max(20_000, 20 * _SAMPLING * design.width):
+        if design.is_sparse or design.share.total < max(20_000, 20 * _SAMPLING * design.width):
             return start
-        rows = np.sort(spread_rows(len(labels), len(labels) // _SAMPLING))
-        sample = self._pose(
-            design.numbers._replace(values=design.values[rows]), labels[rows], weights[rows] * _SAMPLING
-        )
+        rows = design.share.own(np.sort(spread_rows(design.share.total, design.share.total // _SAMPLING)))
+        rows, factor = (rows, _SAMPLING) if len(rows) else (np.arange(1), 0)  # a peer cannot do without rows
+        sampled = design.numbers._replace(values=design.values).take(rows)
+        sample = self._pose(sampled, labels[rows], weights[rows] * factor)
         rough = sample.minimise(start, 0.1, min(self.max_iter, _ROUGH_STEPS)).coefs
         return design.from_plain_terms(*sample.design.in_plain_terms(rough))

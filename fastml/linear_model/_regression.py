@@ -42,7 +42,7 @@ class _Regression(MultiOutputMixin, Regressor, _Linear):
         return predictions[:, 0] if np.ndim(self.coef_) == 1 else predictions
 
     def _pose(self, X: Any, y: Any, sample_weight: Any) -> Squares:
-        numbers, targets, weights, *_ = read_regression(self, X, y, sample_weight)
+        numbers, targets, weights, *_ = read_regression(self, X, y, sample_weight, mapped=True)
         return Squares(numbers, targets, weights, self.fit_intercept, self.n_jobs)
 
     def _solve(self, problem: Squares, alpha: float, tolerance: float, most_iterations: int | None) -> Fit:
@@ -93,7 +93,7 @@ class LinearRegression(_Regression):
         fit = self._solve(problem, 0, self.tol, None)
         self._keep(problem, fit.coefs, y, keeps_column=True)
         if fit.gram is not None:
-            self.rank_, self.singular_ = fit.rank, singular_values(fit.gram)[: min(problem.n_rows, problem.width)]
+            self.rank_, self.singular_ = fit.rank, singular_values(fit.gram)[: min(problem.total_rows, problem.width)]
         return self
 
 

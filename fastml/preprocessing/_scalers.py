@@ -10,6 +10,7 @@ from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from fastml._base.estimator import Estimator, fits, updates, with_parameters
+from fastml._base.mapped import row_blocks
 from fastml._base.moments import Moments
 from fastml._base.names import record_columns
 from fastml._base.numbers import Numbers, read_matrix, read_matrix_for
@@ -29,8 +30,8 @@ class _Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
 
     def _read_batch(self, X: Any) -> Numbers:
         if hasattr(self, "n_features_in_"):
-            return read_matrix_for(self, X)
-        numbers = read_matrix(X)
+            return read_matrix_for(self, X, mapped=True)
+        numbers = read_matrix(X, mapped=True)
         record_columns(self, numbers.values.shape[1], numbers.names)
         return numbers
 
@@ -182,7 +183,8 @@ class MinMaxScaler(_Scaler):
     def _learn(self, X: Any) -> Self:
         low, high = self._checked_range()
         numbers = _dense(self._read_batch(X))
-        lows, highs = block_ranges(numbers.values, team_for(None, numbers.values.size / 8))
+        team = team_for(None, numbers.values.size / 8)
+        lows, highs = np.concatenate([block_ranges(block, team) for _, block in row_blocks(numbers.values)], axis=1)
         least, greatest = lows.min(axis=0), highs.max(axis=0)
         has_only_gaps = least > greatest
         least[has_only_gaps] = greatest[has_only_gaps] = np.nan

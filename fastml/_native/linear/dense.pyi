@@ -3,7 +3,15 @@ import numpy as np
 from fastml._native.common.team import Team
 
 class DenseDesign:
-    def __init__(self, matrix: np.ndarray, origin: np.ndarray, bias: float, in_float32: bool = False) -> None: ...
+    def __init__(
+        self,
+        matrix: np.ndarray,
+        origin: np.ndarray,
+        bias: float,
+        in_float32: bool = False,
+        chosen: np.ndarray | None = None,
+        first_row: int = 0,
+    ) -> None: ...
     def times(self, coefs: np.ndarray, team: Team) -> np.ndarray: ...
     def sums(
         self,
