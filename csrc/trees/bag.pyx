@@ -28,7 +28,7 @@ cdef class Bag:
             self.team.run(<Task>Bag.draw_block, self, blocks(self.marks.shape[0], BLOCK_ROWS), self.marks.shape[0])
 
     def draw_by_gradient(self, uint64_t seed, list gradients, double steep, double chance):
-        """Every row whose |gradient x hessian|, over all outputs, reaches `steep`, and each other one by `chance`.
+        """Every row whose |gradient|, over all outputs, reaches `steep`, and each other one by `chance`.
 
         The others' gradients are amplified in place, to stand for the rows that were left out.
         """
@@ -67,7 +67,7 @@ cdef class Bag:
         for pairs in self.gradients:
             numbers = <double*>(pairs + start)
             for i in range(count):
-                steepness[i] += fabs(numbers[2 * i] * numbers[2 * i + 1])
+                steepness[i] += fabs(numbers[2 * i])
         for i in range(count):
             marks[i] = (steepness[i] >= steep) + AMPLIFIED * (
                 (steepness[i] < steep) & (random_fraction(seed, start + i) < chance)

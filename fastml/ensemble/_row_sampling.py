@@ -40,8 +40,7 @@ class OneSideSampler:
             return None
         steepness = np.zeros(len(self.polled))
         for goal in goals:
-            g, h = goal.gradients.take(self.polled, axis=0).T
-            steepness += abs(g * h)
+            steepness += abs(goal.gradients[self.polled, 0])
         place = len(steepness) - max(1, int(self.top_rate * len(steepness)))
         steepness.partition(place)
         self.bag.draw_by_gradient(seed, [goal.gradients for goal in goals], steepness[place], self.chance)
