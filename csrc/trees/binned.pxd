@@ -2,6 +2,7 @@ cimport cython
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
+from fastml._native.common.team cimport Team
 from fastml._native.trees.codes cimport Codes
 from fastml._native.trees.table cimport Table
 
@@ -29,6 +30,7 @@ cdef struct DenseColumn:
     int first_feature, stop_feature
     int n_codes
     Py_ssize_t slot
+    uint8_t* codes
 
 
 cdef struct Panel:
@@ -38,7 +40,7 @@ cdef struct Panel:
     double cost                 # codes in a row
     int n_stripes
     int[PANEL_STRIPES + 1] stripe_starts  # dense columns
-    uint8_t* rows               # dense: for each row, STRIPE_CODES codes for each stripe
+    uint8_t* rows               # dense: for each row, STRIPE_CODES codes for each stripe; NULL in a lean table
     Py_ssize_t* row_starts      # sparse: compressed rows of ascending slots; NULL in a dense panel
     uint32_t* slots
 
@@ -50,11 +52,10 @@ cdef class BinnedTable:
     cdef readonly object n_categories
     cdef Py_ssize_t n_table_columns, n_slots, most_panel_slots
     cdef int most_codes
-    cdef bint wide
+    cdef bint wide, is_lean
     cdef vector[Feature] features
     cdef vector[DenseColumn] columns
     cdef vector[Panel] panels
-    cdef uint8_t[:, ::1] column_codes
     cdef const double[::1] cuts
     cdef const Py_ssize_t[::1] cut_starts
     cdef readonly int n_layers
@@ -67,6 +68,8 @@ cdef class BinnedTable:
     cdef Codes codes  # only while building
     cdef list memory
 
+    cdef int keep_codes(self) except -1
+    cdef int lay_out_codes(self, Team team) except -1
     cdef Panel* open_panel(self) except NULL
     cdef int add_feature(self, Py_ssize_t index, int column, int base, bint has_implicit) except -1
     cdef int add_column(self, list members) except -1

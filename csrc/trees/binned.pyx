@@ -1,7 +1,8 @@
 """A table of bin codes, laid out for growing trees.
 
 Features sit in dense columns (alone or bundled) or, when nearly all their rows agree, in compressed rows. Dense
-columns are kept twice: column by column for partitioning, and row by row in panels for histograms.
+columns are kept twice: column by column for partitioning, and row by row in panels for histograms. A lean table
+keeps nothing but each cell's one code, by column, and its histograms are slower.
 
     panel row:  | c0 c1 c2 c3 c4 c5 c6 - | c7 c8 c9 c10 c11 c12 - - |      two stripes
     histogram:  | total | c0's codes | c1's codes | ... |  next panel ...
@@ -32,7 +33,7 @@ cdef enum:
 
 @cython.final
 cdef class BinnedTable:
-    def __init__(self, Table table, bins, Team team, bint counts_rows=False):
+    def __init__(self, Table table, bins, Team team, bint counts_rows=False, bint is_lean=False):
         cdef Py_ssize_t index
         self.codes = Codes(table, bins, team)
         self.n_rows, self.n_table_columns, self.wide = table.n_rows, table.n_columns, self.codes.wide
@@ -41,7 +42,11 @@ cdef class BinnedTable:
         if bins.exact is not None:
             self.bin_values, self.middle_goes_right = bins.exact.bin_values, bins.exact.middle_goes_right
             self.add_sorted_features(table, bins.exact)
-        dense, sparse = plan_columns(self.codes)
+        self.is_lean = is_lean
+        if is_lean:
+            dense, sparse = [[index] for index in range(table.n_columns) if self.codes.columns[index].n_codes > 1], []
+        else:
+            dense, sparse = plan_columns(self.codes)
         self.add_dense_panels(dense)
         self.add_sparse_panels(sparse)
         for index in range(<Py_ssize_t>self.panels.size()):
@@ -50,13 +55,31 @@ cdef class BinnedTable:
             self.n_slots += self.panels[index].n_slots
             self.cost += self.panels[index].cost
             self.most_panel_slots = max(self.most_panel_slots, self.panels[index].n_slots)
-        self.column_codes = np.zeros((len(dense), (self.n_rows << self.wide) + CACHE_LINE), np.uint8)
+        if is_lean:
+            self.keep_codes()
+        else:
+            self.lay_out_codes(team)
+
+    cdef int keep_codes(self) except -1:
+        cdef size_t index
+        self.memory.append(self.codes.memory)
+        for index in range(self.columns.size()):
+            self.columns[index].codes = self.codes.columns[self.features[index].index].codes
+        self.codes = None
+        return 0
+
+    cdef int lay_out_codes(self, Team team) except -1:
+        cdef size_t index, size = (self.n_rows << self.wide) + CACHE_LINE
+        cdef uint8_t* codes = <uint8_t*>self.allocate(self.columns.size() * size)
+        for index in range(self.columns.size()):
+            self.columns[index].codes = codes + index * size
         with nogil:
             team.run(<Task>BinnedTable.fill_column, self, self.columns.size(), self.n_rows * self.cost)
             team.run(<Task>BinnedTable.fill_sparse_panel, self, self.panels.size(), self.n_rows * self.cost)
         self.codes = None  # frees as much as the rows are about to take
         with nogil:
             team.run(<Task>BinnedTable.fill_dense_rows, self, blocks(self.n_rows, TASK_ROWS))
+        return 0
 
     cdef int add_dense_panels(self, list columns) except -1:
         """There is always one, if only to hold the total."""
@@ -72,7 +95,8 @@ cdef class BinnedTable:
                     current.cost += 1
                 current.n_stripes += 1
                 current.stripe_starts[current.n_stripes] = self.columns.size()
-            current.rows = <uint8_t*>self.allocate(self.n_rows * current.n_stripes * STRIPE_CODES << self.wide)
+            if not self.is_lean:
+                current.rows = <uint8_t*>self.allocate(self.n_rows * current.n_stripes * STRIPE_CODES << self.wide)
         return 0
 
     cdef int add_sparse_panels(self, list features) except -1:
@@ -108,7 +132,7 @@ cdef class BinnedTable:
         for index in members:
             self.add_feature(index, self.columns.size(), n_codes, bundled or self.codes.table.is_sparse)
             n_codes += self.features.back().n_codes
-        self.columns.push_back(DenseColumn(first, self.features.size(), n_codes, panel.n_slots))
+        self.columns.push_back(DenseColumn(first, self.features.size(), n_codes, panel.n_slots, NULL))
         self.most_codes = max(self.most_codes, n_codes)
         # Histograms exactly 4 KB apart would compete for the same cache sets.
         panel.n_slots += n_codes + (4 if n_codes % 256 == 0 else 0)
@@ -145,7 +169,7 @@ cdef class BinnedTable:
         return &block[0] + -<uintptr_t>&block[0] % CACHE_LINE
 
     cdef void fill_column(self, Py_ssize_t column, int thread) noexcept nogil:
-        cdef uint8_t* out = &self.column_codes[column, 0]
+        cdef uint8_t* out = self.columns[column].codes
         cdef Feature feature
         cdef CodedColumn coded
         cdef Py_ssize_t member, i, row
@@ -197,7 +221,7 @@ cdef class BinnedTable:
             for stripe in range(panel.n_stripes):
                 for column in range(panel.stripe_starts[stripe], panel.stripe_starts[stripe + 1]):
                     place = start * width + stripe * STRIPE_CODES + column - panel.stripe_starts[stripe]
-                    codes = &self.column_codes[column, 0]
+                    codes = self.columns[column].codes
                     if self.wide:
                         spread(<uint16_t*>codes + start, count, <uint16_t*>panel.rows + place, width)
                     else:

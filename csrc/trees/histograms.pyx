@@ -123,6 +123,8 @@ cdef inline Pair gather(
     cdef const uint64_t* row
     cdef Pair pair, rounder = builder.rounder, total = Pair.of(0, 0)
     cdef Py_ssize_t i, stripe, word, n_stripes = panel.n_stripes, words = sizeof(Code)
+    if not rows:
+        return gather_from_columns(builder, panel, span, gradients, stripes)
     for i in range(span.count):
         prefetch(source + span.rows[i + LOOK_AHEAD])
         prefetch(rows + span.rows[i + LOOK_AHEAD] * n_stripes * words)
@@ -134,6 +136,26 @@ cdef inline Pair gather(
             if stripe < n_stripes:
                 for word in range(words):
                     (<uint64_t*>stripes)[stripe * STRIPE_WORDS + i * words + word] = row[stripe * words + word]
+    return total
+
+
+cdef Pair gather_from_columns(
+    HistogramBuilder builder, const Panel* panel, Span span, Pair* gradients, Code* stripes
+) noexcept nogil:
+    cdef Pair total = Pair.of(0, 0)
+    cdef Py_ssize_t i, stripe, column
+    cdef Code* codes
+    cdef Code* out
+    for i in range(span.count):
+        gradients[i] = builder.gradients[span.rows[i]] + builder.rounder - builder.rounder
+        total += gradients[i]
+    for stripe in range(panel.n_stripes):
+        out = <Code*>(<uint64_t*>stripes + stripe * STRIPE_WORDS)
+        for column in range(panel.stripe_starts[stripe], panel.stripe_starts[stripe + 1]):
+            codes = <Code*>builder.table.columns[column].codes
+            for i in range(span.count):
+                out[i * STRIPE_CODES] = codes[span.rows[i]]
+            out += 1
     return total
 
 

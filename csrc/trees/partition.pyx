@@ -123,9 +123,9 @@ cdef class Partition:
         elif feature.column == SPARSE:
             left = divide_sparse(span, &self.table.panels[feature.panel], feature, sides, out)
         elif self.table.wide:
-            left = part_rows(span.rows, span.count, <uint16_t*>&self.table.column_codes[feature.column, 0], sides, out)
+            left = part_rows(span.rows, span.count, <uint16_t*>self.table.columns[feature.column].codes, sides, out)
         else:
-            left = part_rows(span.rows, span.count, &self.table.column_codes[feature.column, 0], sides, out)
+            left = part_rows(span.rows, span.count, self.table.columns[feature.column].codes, sides, out)
         self.spans_of(division.left)[lane] = Span(out, left)
         self.spans_of(division.left + 1)[lane] = Span(out + left, span.count - left)
         for i in range(span.count if self.row_sides.size() else 0):

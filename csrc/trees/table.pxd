@@ -29,6 +29,8 @@ cdef class Table:
     cdef readonly bint is_sparse
     cdef bint was_read    # in full, so `infinite_column` is settled
     cdef vector[Column] columns
+    cdef const Py_ssize_t* picks  # the rows of a dense matrix that it consists of, or NULL for all
+    cdef object picked
     cdef double missing   # a value that reads as NaN
     cdef readonly double implicit  # what the entries that a sparse column leaves out read as
     cdef object arrays, row_indices  # keep the memory alive

@@ -60,6 +60,15 @@ cdef class Table:
             add_sparse(self, self.arrays)
         self.n_columns = self.columns.size()
 
+    def with_rows(self, const Py_ssize_t[::1] rows):
+        """Make it just these rows of a dense matrix, without a copy."""
+        cdef Py_ssize_t column
+        if rows is not None:
+            self.picked, self.picks, self.n_rows = rows.base, &rows[0], rows.shape[0]
+            for column in range(self.n_columns):
+                self.columns[column].stored = self.n_rows
+        return self
+
     def with_implicit_gaps(self):
         """Make the cells that a sparse matrix does not store missing, rather than zero."""
         self.implicit = NAN
@@ -78,7 +87,9 @@ cdef class Table:
 
     def by_columns(self):
         """The same table with each column contiguous, for many passes down one column at a time."""
-        return Table(np.asfortranarray(self.arrays), self.missing) if cnp.PyArray_Check(self.arrays) else self
+        if not cnp.PyArray_Check(self.arrays):
+            return self
+        return Table(np.asfortranarray(self.arrays), self.missing).with_rows(self.picked)
 
     def count_stored(self):
         """How many rows each sparse column stores."""
@@ -91,6 +102,8 @@ cdef class Table:
     def take(self, Py_ssize_t column, const Py_ssize_t[::1] entries):
         """Some of a column's stored values."""
         cdef double[::1] values = np.empty(entries.shape[0])
+        if self.picks:
+            entries = self.picked[np.asarray(entries)]
         with nogil:
             self.gather(column, Run(self.columns[column].values, self.columns[column].stride, &entries[0],
                                     entries.shape[0]), &values[0])
@@ -98,7 +111,10 @@ cdef class Table:
 
     cdef void read_stored(self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t count, double* out) noexcept nogil:
         cdef const Column* source = &self.columns[column]
-        self.gather(column, Run(source.values + start * source.stride, source.stride, NULL, count), out)
+        if self.picks:
+            self.gather(column, Run(source.values, source.stride, self.picks + start, count), out)
+        else:
+            self.gather(column, Run(source.values + start * source.stride, source.stride, NULL, count), out)
 
     cdef void gather(self, Py_ssize_t column, Run run, double* out) noexcept nogil:
         cdef int dtype = self.columns[column].dtype

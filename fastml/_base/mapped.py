@@ -10,6 +10,12 @@ import numpy as np
 BLOCK_CELLS = 1 << 20
 
 
+def is_mapped(array: Any) -> bool:
+    while isinstance(array, np.ndarray):
+        array = array.base
+    return isinstance(array, mmap.mmap)
+
+
 @dataclass(frozen=True)
 class MappedRows:
     """Stands for an array of floats: the `chosen` rows of `cells`, or all. Only those asked for are converted."""
@@ -22,11 +28,8 @@ class MappedRows:
         """Whether X is a mapped matrix of more than one block, which native code can read."""
         if type(X) not in (np.ndarray, np.memmap) or X.size <= BLOCK_CELLS or X.ndim != 2:
             return False
-        owner = X
-        while isinstance(owner, np.ndarray):
-            owner = owner.base
         is_readable = X.dtype.isnative and X.flags.aligned and (X.dtype.kind in "biu" or X.dtype.char in "fd")
-        return isinstance(owner, mmap.mmap) and is_readable
+        return is_mapped(X) and is_readable
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from fastml._base.columns import Column, read_array, read_series, readable_numbers
+from fastml._base.mapped import is_mapped
 
 MOST_ROWS = 2**31 - 1
 # In a short pandas table, copying the numbers all at once is quicker than fetching each column.
@@ -21,12 +22,22 @@ class RawTable:
     data: Any
     names: list[Any] | None = None
     booleans: tuple[int, ...] = ()  # the columns whose numbers were True and False
+    is_mapped: bool = False  # `data` is to stay in its file, so `take` only notes the `rows`
+    rows: np.ndarray | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
+        if self.rows is not None:
+            return len(self.rows), self.data.shape[1]
         return (len(self.data[0].values), len(self.data)) if isinstance(self.data, list) else self.data.shape
 
+    def left_in_file(self) -> Self:
+        """For a model that reads it only through a Schema."""
+        return replace(self, is_mapped=is_mapped(self.data))
+
     def take(self, rows: np.ndarray) -> Self:
+        if self.is_mapped:
+            return replace(self, rows=rows if self.rows is None else self.rows[rows])
         if isinstance(self.data, list):
             return replace(self, data=[column.take(rows) for column in self.data])
         return replace(self, data=_canonical(self.data[rows]) if sparse.issparse(self.data) else self.data[rows])
@@ -34,9 +45,9 @@ class RawTable:
     def column(self, index: int) -> Column:
         if isinstance(self.data, list):
             return self.data[index]
-        return Column(
-            "number", self.data[:, [index]].toarray()[:, 0] if sparse.issparse(self.data) else self.data[:, index]
-        )
+        if sparse.issparse(self.data):
+            return Column("number", self.data[:, [index]].toarray()[:, 0])
+        return Column("number", self.data[slice(None) if self.rows is None else self.rows, index])
 
 
 def read_table(X: Any) -> RawTable:

@@ -52,7 +52,7 @@ class _GradientBoosting(_GradientBoostingParameters):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, monitor: Callable[..., bool] | None = None) -> Self:
         """Fit the trees. `monitor(round, self, {"raw_predictions": ...})` is called after each; True stops the fit."""
         check_value("monitor", monitor, Callable | None)
-        raw, is_warm = read_table(X), hasattr(self, "_trees")
+        raw, is_warm = read_table(X).left_in_file(), hasattr(self, "_trees")
         examples = self._read_examples(raw, y, read_weights(sample_weight, raw.shape[0]), is_warm)
         self._begin(examples, is_warm)
         held_out = None
@@ -63,7 +63,7 @@ class _GradientBoosting(_GradientBoostingParameters):
             self._loss_class()(parameters, examples.y, examples.weights, team),
             self._schema.encode(examples.X),
         )
-        learner = self._learner(table, examples.weights, loss, team)
+        learner = self._learner(table, examples, loss, team)
         before = Stage(self._trees) if is_warm else self._first_stage(X, y, examples, loss)
 
         def start(rows: Examples, table: Table) -> np.ndarray:
@@ -142,7 +142,8 @@ class _GradientBoosting(_GradientBoostingParameters):
         check_columns(self, examples.X.shape[1], examples.X.names)
         self.max_features_ = count_features(self.max_features, self.n_features_in_)
 
-    def _learner(self, table: Table, weights: np.ndarray | None, loss: ClassicLoss, team: Team) -> TreeLearner:
+    def _learner(self, table: Table, examples: Examples, loss: ClassicLoss, team: Team) -> TreeLearner:
+        weights = examples.weights
         binner = Binner(table, self._schema.count_categories(table.n_columns), self.max_bins or BYTE_CODES, team)
         self._check_finite(table)
         rules = self._growth_rules(table, weights, loss.gain_scale)
@@ -150,9 +151,8 @@ class _GradientBoosting(_GradientBoostingParameters):
         bins = binner.bins(weights) if self.max_bins else binner.exact(middle_goes_right=False)
         self.n_trees_per_iteration_ = len(loss.parameters)
         sampler = even_sampler(table.n_rows, self.subsample, team)
-        return TreeLearner(
-            BinnedTable(table, bins, team, rules.min_child_rows > 1), rules, sampler, len(loss.parameters), team
-        )
+        binned = BinnedTable(table, bins, team, rules.min_child_rows > 1, examples.X.is_mapped)
+        return TreeLearner(binned, rules, sampler, len(loss.parameters), team)
 
     def _first_stage(self, X: Any, y: Any, examples: Examples, loss: ClassicLoss) -> Stage:
         """No trees yet. Its base is the best constant, unless `init` says where to start."""

@@ -1,9 +1,11 @@
 """The learner that XGBoost's `booster`, `tree_method` and `sampling_method` ask for."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from fastml._base.examples import Examples
 from fastml._native.common.team import Team
 from fastml._native.trees.binned import BinnedTable
 from fastml._native.trees.linear_rounds import LinearSweeper
@@ -18,18 +20,21 @@ from fastml.tree._model import TreeModel
 
 
 def tree_learner(
-    model: TreeModel, settings: Any, table: Table, weights: np.ndarray | None, objective: Objective, team: Team
+    model: TreeModel, settings: Any, table: Table, examples: Examples, objective: Objective, team: Team
 ) -> Learner:
+    weights, lay_out = examples.weights, partial(BinnedTable, table, team=team, is_lean=examples.X.is_mapped)
     n_categories = model._schema.count_categories(table.n_columns)
     rules = settings._growth_rules(model._column_names, n_categories)
     binner = Binner(table, n_categories, settings.max_bin, team)
     model._check_finite(table)
     if not callable(settings.objective) and settings.sampling_method != "goss":
-        heaviest = objective.largest_hessian * (1 if weights is None else weights.max()) * max(settings.scale_pos_weight, 1)
+        heaviest = (
+            objective.largest_hessian * (1 if weights is None else weights.max()) * max(settings.scale_pos_weight, 1)
+        )
         binner.ignore_thin(settings.min_child_weight / heaviest * (1 - 1e-9))
 
     def rebin(hessians: np.ndarray) -> BinnedTable:
-        return BinnedTable(table, binner.bins(hessians, again=True), team)
+        return lay_out(binner.bins(hessians, again=True))
 
     # Where the hessians are just the weights, or every value has a bin, each round's bins would be the same.
     has_flat_hessians = (type(objective) is Objective or isinstance(objective, Quantile)) and not callable(
@@ -38,7 +43,7 @@ def tree_learner(
     is_rebinned = settings.tree_method == "approx" and binner.crowded and not has_flat_hessians
     bins = binner.exact(middle_goes_right=True) if settings.tree_method == "exact" else binner.bins(weights)
     sampler, n_outputs = _sampler(settings, table.n_rows, team), len(objective.parameters)
-    return TreeLearner(BinnedTable(table, bins, team), rules, sampler, n_outputs, team, rebin if is_rebinned else None)
+    return TreeLearner(lay_out(bins), rules, sampler, n_outputs, team, rebin if is_rebinned else None)
 
 
 def linear_learner(

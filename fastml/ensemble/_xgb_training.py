@@ -61,7 +61,7 @@ class _XGBTrainer(_XGBModel):
     def _fit(
         self, X: Any, y: Any, weights: Any, margin: Any, evaluations: tuple, earlier: Self | None, verbose: Any
     ) -> Self:
-        settings, table = self._settings(), read_table(X)
+        settings, table = self._settings(), read_table(X).left_in_file()
         given = Examples(table, y, read_weights(weights, table.shape[0]), read_offsets(margin, table.shape[0]))
         examples = self._training_examples(given, earlier)
         objective = settings._objective(examples.y, len(getattr(self, "classes_", ())))
@@ -156,7 +156,7 @@ class _XGBTrainer(_XGBModel):
         if settings.booster == "gblinear":
             learner = linear_learner(self, settings, table, examples.weights, before, team)
         else:
-            learner = tree_learner(self, settings, table, examples.weights, objective, team)
+            learner = tree_learner(self, settings, table, examples, objective, team)
         if callable(self.objective):
             goals = custom_goals(self.objective, examples.y, weights)
         else:

@@ -66,7 +66,7 @@ class Schema(Part, saved_name="schema"):
         if sparse.issparse(X.data):
             _check_sparse_finite(X, self.missing)
             return self._sparse_table(X.data)
-        return Table(X.data, self.missing)
+        return Table(X.data, self.missing).with_rows(X.rows)
 
     def decode(self, column: int, numbers: np.ndarray) -> np.ndarray:
         """The values that some of a column's numbers stand for."""

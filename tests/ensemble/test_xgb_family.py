@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import expit, softmax
 
-from fastml.ensemble import XGBClassifier, XGBRegressor
+from fastml.ensemble import GradientBoostingRegressor, XGBClassifier, XGBRegressor
 from fastml.metrics import log_loss
 
 
@@ -228,3 +228,21 @@ def test_the_linear_booster_ends_at_its_best_round(rng):
 def test_parameters_that_would_do_nothing_are_refused(data, parameters, message):
     with pytest.raises(ValueError, match=message):
         XGBRegressor(**parameters).fit(*data[:2])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        XGBRegressor(n_estimators=4, early_stopping_rounds=2),
+        XGBRegressor(n_estimators=4, max_bin=400),
+        XGBRegressor(n_estimators=4, tree_method="exact"),
+        XGBRegressor(n_estimators=4, booster="gblinear"),
+        GradientBoostingRegressor(n_estimators=4, n_iter_no_change=2, min_samples_leaf=9, random_state=0),
+    ],
+)
+def test_a_memory_map_gives_the_same_model(data, model, tmp_path):
+    X, y, weights = data
+    X, weights = np.hstack([X, X[:, 4:] == np.arange(40), X * 0]), weights * (np.arange(len(y)) % 5)
+    np.save(tmp_path / "X.npy", X)
+    expected = model.fit(X, y, weights).predict(X)
+    assert_array_equal(model.fit(np.load(tmp_path / "X.npy", mmap_mode="r"), y, weights).predict(X), expected)

@@ -7,4 +7,6 @@ class BinnedTable:
     n_rows: int
     cost: float
     n_categories: np.ndarray
-    def __init__(self, table: Table, bins: object, team: Team, counts_rows: bool = False) -> None: ...
+    def __init__(
+        self, table: Table, bins: object, team: Team, counts_rows: bool = False, is_lean: bool = False
+    ) -> None: ...
