@@ -1,10 +1,11 @@
 """Builds csrc/<area>/<name>.pyx as fastml._native.<area>.<name>.
 
 A module that uses simd.h is compiled once per instruction set, into fastml/_native/<level>/<area>/.
-FASTML_LEVELS=baseline,avx2 builds only those levels.
+FASTML_LEVELS=baseline,avx2 builds only those levels. FASTML_CHECKED=1 builds with bounds checks and sanitizers.
 """
 
 import copy
+import gc
 import os
 import platform
 import sys
@@ -13,38 +14,60 @@ from pathlib import Path
 import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError, LinkError
 
 PACKAGE = "fastml._native"
 SHARED_UTILITIES = f"{PACKAGE}.cython_shared"
-BUILD = Path("build")
+CHECKED = os.environ.get("FASTML_CHECKED") == "1"
+BUILD = Path("build/checked" if CHECKED else "build")
+CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
 
 AVX2 = ["-march=x86-64-v3"]
 AVX512 = ["-march=x86-64-v4", "-mavx512vbmi", "-mavx512vbmi2", "-mavx512vnni", "-mprefer-vector-width=512"]
 LEVELS = {"baseline": []} | ({"avx2": AVX2, "avx512": AVX512} if platform.machine() == "x86_64" else {})
 
 # Apple's compiler understands OpenMP but leaves the runtime to Homebrew's libomp.
-OPENMP_COMPILE, OPENMP_LINK = (
-    (["-Xpreprocessor", "-fopenmp"], ["-lomp"]) if sys.platform == "darwin" else (["-fopenmp"],) * 2
-)
-COMPILE = [
-    "-std=c++17",
-    "-O3",
-    "-g0",
-    "-fno-math-errno",
-    "-fno-wrapv",
-    "-fno-strict-aliasing",
-    "-Wno-psabi",
-    *OPENMP_COMPILE,
-]
+OPENMP = (["-Xpreprocessor", "-fopenmp"], ["-lomp"]) if sys.platform == "darwin" else (["-fopenmp"], ["-fopenmp"])
+OPTIMISE = ["-O1", "-g1", "-fsanitize=address,undefined"] if CHECKED else ["-O3", "-g0"]
+QUIET = ["-Wno-psabi", "-Wno-unused-function"]
+COMPILE = ["-std=c++17", *OPTIMISE, "-fno-math-errno", "-fno-wrapv", "-fno-strict-aliasing", *QUIET]
 DIRECTIVES = {
     "language_level": 3,
-    "boundscheck": False,
+    "boundscheck": CHECKED,
+    "initializedcheck": CHECKED,
     "wraparound": False,
     "cdivision": True,
-    "initializedcheck": False,
     "auto_pickle": False,
     "binding": False,
 }
+
+gc.set_threshold(1_000_000)  # Cython would spend a third of its time looking for garbage
+
+
+def extension(source: Path) -> Extension:
+    return Extension(
+        f"{PACKAGE}.{source.parent.name}.{source.stem}",
+        [str(source)],
+        include_dirs=["csrc/common", numpy.get_include()],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
+        language="c++",
+    )
+
+
+def chosen_levels() -> list[str]:
+    levels = (os.environ.get("FASTML_LEVELS") or ",".join(LEVELS)).split(",")
+    if not set(levels) <= set(LEVELS):
+        sys.exit(f"FASTML_LEVELS={','.join(levels)} names an unknown level. Choose from {','.join(LEVELS)}.")
+    return levels
+
+
+def written(path: Path, text: str) -> str:
+    """Leaves a file that already holds this text alone, so that nothing is rebuilt for it."""
+    if not path.exists() or path.read_text() != text:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    return str(path)
 
 
 def sources_as_package() -> Path:
@@ -56,59 +79,99 @@ def sources_as_package() -> Path:
     return BUILD / "include"
 
 
-def extension(source: Path) -> Extension:
-    return Extension(
-        f"{PACKAGE}.{source.parent.name}.{source.stem}",
-        [str(source)],
-        include_dirs=["csrc/common", numpy.get_include()],
-        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
-        extra_compile_args=COMPILE,
-        extra_link_args=OPENMP_LINK,
-        language="c++",
+def translated(modules: list[Extension]) -> list[Extension]:
+    (BUILD / "cython").mkdir(parents=True, exist_ok=True)
+    return cythonize(
+        [*modules, Extension(SHARED_UTILITIES, ["cython_shared.c"], extra_compile_args=["-O2", "-g0"])],
+        build_dir=str(BUILD / "cython"),
+        include_path=[str(sources_as_package())],
+        shared_utility_qualified_name=SHARED_UTILITIES,
+        compiler_directives=DIRECTIVES,
+        nthreads=CORES,
     )
 
 
 def at_level(module: Extension, level: str) -> Extension:
     """Object files are named after their source, so each level includes the C++ from a file of its own."""
     generated = Path(module.sources[0])
-    wrapper = generated.with_suffix(f".{level}.cpp")
-    if not wrapper.exists():
-        wrapper.write_text(f'#include "{generated.name}"\n')
     variant = copy.deepcopy(module)
     variant.name = module.name.replace(PACKAGE, f"{PACKAGE}.{level}")
-    variant.sources = [str(wrapper)]
+    variant.sources = [written(generated.with_suffix(f".{level}.cpp"), f'#include "{generated.name}"\n')]
     variant.depends += [str(generated), *map(str, Path("csrc/common").glob("*.h"))]
-    variant.extra_compile_args += LEVELS[level]
     return variant
 
 
-def variants(module: Extension) -> list[Extension]:
+def variants(module: Extension, levels: list[str]) -> list[Extension]:
     if '#include "simd.h"' not in Path(module.sources[0]).read_text():
         return [module]
-    return [at_level(module, level) for level in os.environ.get("FASTML_LEVELS", ",".join(LEVELS)).split(",")]
+    return [at_level(module, level) for level in levels]
 
 
-def prepare_for_inplace_build(extensions: list[Extension]) -> None:
-    """Make the folders that it copies into, and remove earlier modules that could shadow the new ones."""
-    wanted = {Path(*built.name.split(".")) for built in extensions}
-    for path in wanted:
-        path.parent.mkdir(parents=True, exist_ok=True)
-    for library in Path("fastml/_native").rglob("*.so"):
-        if library.with_name(library.name.partition(".")[0]) not in wanted:
-            library.unlink()
+def level_of(module: Extension) -> str:
+    return next((level for level in LEVELS if f".{level}." in module.name), "baseline")
+
+
+class BuildKernels(build_ext):
+    def run(self) -> None:
+        self.prepare_destination(Path("." if self.inplace else self.build_lib))
+        super().run()
+
+    def prepare_destination(self, root: Path) -> None:
+        """Make the modules' folders, and remove earlier modules that could shadow the new ones."""
+        wanted = {root.joinpath(*module.name.split(".")) for module in self.extensions}
+        for path in wanted:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        for library in root.glob("fastml/_native/**/*.so"):
+            if library.with_name(library.name.partition(".")[0]) not in wanted:
+                library.unlink()
+
+    def build_extensions(self) -> None:
+        openmp, openmp_runtime = self.openmp_flags()
+        kernels = [module for module in self.extensions if module.language == "c++"]
+        for level in set(map(level_of, kernels)):
+            flags = COMPILE + openmp + LEVELS[level]
+            prelude = self.precompiled_prelude(level, flags)
+            for module in (module for module in kernels if level_of(module) == level):
+                module.extra_compile_args = [*flags, "-include", prelude, *module.extra_compile_args]
+                module.extra_link_args = OPTIMISE + openmp_runtime
+                module.depends = [*module.depends, prelude]
+        super().build_extensions()
+
+    def copy_extensions_to_source(self) -> None:
+        self.force = True  # what is there may be newer and yet of another kind, such as a checked build
+        super().copy_extensions_to_source()
+
+    def openmp_flags(self) -> tuple[list[str], list[str]]:
+        """The flags for compiling and for linking, or none if a small program fails with them."""
+        probe = written(BUILD / "openmp.cpp", "#include <omp.h>\nint main() { return omp_get_max_threads(); }\n")
+        try:
+            objects = self.compiler.compile([probe], self.build_temp, extra_postargs=OPENMP[0])
+            self.compiler.link_executable(objects, "openmp", self.build_temp, extra_postargs=OPENMP[1], target_lang="c++")
+        except (CompileError, LinkError):
+            self.warn("this compiler has no OpenMP, so fastml will be single-threaded. See docs/installing.md.")
+            return [], []
+        return OPENMP
+
+    def precompiled_prelude(self, level: str, flags: list[str]) -> str:
+        """The header also records the command, so another compiler or other flags rebuild all that depends on it."""
+        text = f"// {' '.join(self.compiler.compiler_so_cxx + flags)}\n{Path('csrc/prelude.h').read_text()}"
+        path = Path(self.build_temp, level, "prelude.hpp")
+        is_first = not path.exists()
+        header = written(path, text)
+        if is_first:  # modules from before there was a prelude are still good
+            os.utime(path, (0, 0))
+        compiled = f"{header}.gch"
+        includes = [f"-I{folder}" for folder in self.include_dirs]
+        command = [*self.compiler.compiler_so_cxx, *flags, *includes, "-x", "c++-header", header, "-o", compiled]
+        self.make_file(header, compiled, self.spawn, [command])
+        return header
 
 
 if __name__ == "__main__":
-    (BUILD / "cython").mkdir(parents=True, exist_ok=True)
-    modules = cythonize(
-        [extension(source) for source in sorted(Path("csrc").glob("*/*.pyx"))]
-        + [Extension(SHARED_UTILITIES, ["cython_shared.c"], extra_compile_args=["-O2", "-g0"])],
-        build_dir=str(BUILD / "cython"),
-        include_path=[str(sources_as_package())],
-        shared_utility_qualified_name=SHARED_UTILITIES,
-        compiler_directives=DIRECTIVES,
-        nthreads=os.cpu_count(),
+    levels = chosen_levels()
+    modules = translated([extension(source) for source in sorted(Path("csrc").glob("*/*.pyx"))])
+    setup(
+        ext_modules=[variant for module in modules for variant in variants(module, levels)],
+        cmdclass={"build_ext": BuildKernels},
+        options={"build": {"build_base": str(BUILD)}, "build_ext": {"parallel": CORES}},
     )
-    extensions = [variant for module in modules for variant in variants(module)]
-    prepare_for_inplace_build(extensions)
-    setup(ext_modules=extensions, options={"build_ext": {"parallel": os.cpu_count()}})

@@ -4,8 +4,25 @@ cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport parallel, threadid
 from libc.math cimport INFINITY
-from openmp cimport omp_get_max_threads, omp_get_thread_num, omp_get_wtime
 
+
+cdef extern from * nogil:
+    """
+    #ifdef _OPENMP
+    #include <omp.h>
+    #define BUILT_WITH_OPENMP 1
+    #else
+    #include <chrono>
+    #define BUILT_WITH_OPENMP 0
+    #define omp_get_max_threads() 1
+    #define omp_get_thread_num() 0
+    #define omp_get_wtime() std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count()
+    #endif
+    """
+    const bint BUILT_WITH_OPENMP
+    int omp_get_max_threads()
+    int omp_get_thread_num()
+    double omp_get_wtime()
 
 cdef extern from "<sched.h>" nogil:
     int sched_yield()
@@ -25,6 +42,8 @@ cdef double BACK_OFF_PER_STALL = 10
 # After such a stall the whole process uses half the threads for a while. Results never depend on the count.
 cdef double crowded_until = 0
 cdef int threads_while_crowded = 1
+
+HAS_OPENMP = BUILT_WITH_OPENMP
 
 
 def openmp_thread_limit():

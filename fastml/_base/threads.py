@@ -8,7 +8,7 @@ from typing import Any
 import joblib
 from threadpoolctl import ThreadpoolController
 
-from fastml._native.common.team import Team, openmp_thread_limit
+from fastml._native.common.team import HAS_OPENMP, Team, openmp_thread_limit
 
 # Inner-loop steps that make another thread worth waking.
 _STEPS_PER_THREAD = 20_000
@@ -38,7 +38,7 @@ def _usable_cores() -> int:
 
 def count_threads(n_jobs: int | None) -> int:
     """None and -1 mean every core that this process may use, -2 all but one, and so on."""
-    if _in_forked_child:  # GNU OpenMP would wait for ever on threads that the child does not have
+    if not HAS_OPENMP or _in_forked_child:  # GNU OpenMP would wait for ever on threads that a child does not have
         return 1
     if n_jobs is not None and n_jobs > 0:
         return min(int(n_jobs), _usable_cores())  # more threads than cores would only wait for each other

@@ -4,6 +4,8 @@ from typing import TypeVar
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
+HAS_OPENMP: bool
+
 def openmp_thread_limit() -> int: ...
 
 class Team:
