@@ -3,7 +3,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-NATIVE_SOURCES := $(wildcard csrc/*/*)
+NATIVE_SOURCES := $(wildcard csrc/*.h csrc/*/*)
 LOWER_LEVELS = $(shell $(BIN)/python -c "from fastml._native import levels; print(*levels[:-1])")
 
 .PHONY: demo test lint bench build clean
@@ -38,7 +38,7 @@ $(VENV)/built: $(VENV)/build.installed setup.py $(NATIVE_SOURCES)
 $(VENV)/%.installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -c "import tomllib; p = tomllib.load(open('pyproject.toml', 'rb')); \
 		print(*p['project']['dependencies'], *p['dependency-groups']['$*'], sep='\n')" > $(VENV)/$*.txt
-	$(BIN)/pip install -q -r $(VENV)/$*.txt
+	$(BIN)/pip install -q --no-compile -r $(VENV)/$*.txt
 	touch $@
 
 $(BIN)/python:

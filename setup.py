@@ -146,7 +146,9 @@ class BuildKernels(build_ext):
         probe = written(BUILD / "openmp.cpp", "#include <omp.h>\nint main() { return omp_get_max_threads(); }\n")
         try:
             objects = self.compiler.compile([probe], self.build_temp, extra_postargs=OPENMP[0])
-            self.compiler.link_executable(objects, "openmp", self.build_temp, extra_postargs=OPENMP[1], target_lang="c++")
+            self.compiler.link_executable(
+                objects, "openmp", self.build_temp, extra_postargs=OPENMP[1], target_lang="c++"
+            )
         except (CompileError, LinkError):
             self.warn("this compiler has no OpenMP, so fastml will be single-threaded. See docs/installing.md.")
             return [], []
