@@ -33,10 +33,10 @@ def run_once() -> tuple[float, float]:
     race = _current["race"]
     if not race.untimed:
         _current["model"] = _current["make"]()
-    before = _reset_peak()
+    before = reset_peak()
     start = time.perf_counter()
     race.timed(_current["model"], _current["data"])
-    return time.perf_counter() - start, _megabytes("VmHWM") - before
+    return time.perf_counter() - start, peak_megabytes() - before
 
 
 def measure_quality() -> list[float]:
@@ -44,7 +44,11 @@ def measure_quality() -> list[float]:
     return [float(quality.measure(_current["model"], _current["data"])) if quality else 0 for quality in qualities]
 
 
-def _reset_peak() -> float:
+def peak_megabytes() -> float:
+    return _megabytes("VmHWM")
+
+
+def reset_peak() -> float:
     gc.collect()
     if sys.platform == "linux":
         getattr(ctypes.CDLL(None), "malloc_trim", int)(0)  # memory freed earlier must not hide new use
