@@ -133,7 +133,7 @@ VERY_WIDE = np.broadcast_to(np.float32(1), (3, 10**6))
         lambda: cluster.AgglomerativeClustering(linkage="complete").fit(MILLION),
         lambda: metrics.pairwise_distances(MILLION),
         lambda: metrics.pairwise_kernels(MILLION, metric="rbf"),
-        lambda: metrics.confusion_matrix(np.arange(10**6), np.arange(10**6)),
+        lambda: metrics.confusion_matrix(np.arange(4e5), np.arange(4e5)),
         lambda: manifold.TSNE(method="exact").fit(MILLION),
         lambda: decomposition.PCA(svd_solver="covariance_eigh").fit(VERY_WIDE).get_covariance(),
         lambda: imbalance.SMOTE(sampling_strategy={1: 10**12}).fit_resample(MILLION[:99], np.arange(99) % 2),

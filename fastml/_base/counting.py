@@ -33,9 +33,9 @@ def count_codes(
     first: np.ndarray, second: np.ndarray, weights: np.ndarray | None, size: int, in_full: bool = False
 ) -> np.ndarray:
     """The tally of values that are known to be below `size`."""
+    check_room(8 * _cells(size, in_full), f"A table of {size} labels", "Choose some with `labels`.")
     if _cells(size, in_full) > _MOST_CELLS:
         raise ValueError(f"{size} labels are too many to count in pairs. Choose some with `labels`.")
-    check_room(8 * int(_cells(size, in_full)), f"A table of {size} labels", "Choose some with `labels`.")
     return count_pairs(Table([first, second], np.nan), weights, 0, size, in_full, team_for(None, len(first)))[0]
 
 

@@ -3,9 +3,15 @@
 from dataclasses import fields
 from typing import Any, ClassVar
 
+from scipy import sparse
+
 FORMAT_VERSION = 1
 _VERSION_KEY = "_fastml_format"
 _PART_KEY = "_fastml_part"
+_SPARSE_KEY = "_fastml_sparse"
+_SPARSE_TYPES = {
+    cls.__name__: cls for cls in (sparse.csr_array, sparse.csr_matrix, sparse.csc_array, sparse.csc_matrix)
+}
 
 
 class Part:
@@ -42,11 +48,23 @@ def restore(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _flatten(value: Any) -> Any:
-    return value.saved_fields() | {_PART_KEY: value.saved_name} if isinstance(value, Part) else value
+    if isinstance(value, Part):
+        return {name: _flatten(field) for name, field in value.saved_fields().items()} | {_PART_KEY: value.saved_name}
+    if type(value) in _SPARSE_TYPES.values():  # SciPy's own pickles name its private modules
+        return {
+            _SPARSE_KEY: type(value).__name__,
+            "arrays": (value.data, value.indices, value.indptr),
+            "shape": value.shape,
+        }
+    return value
 
 
 def _rebuild(value: Any) -> Any:
-    if not (isinstance(value, dict) and _PART_KEY in value):
-        return value
-    saved = dict(value)
-    return Part.by_saved_name[saved.pop(_PART_KEY)].from_saved_fields(saved)
+    if isinstance(value, dict) and _PART_KEY in value:
+        saved = {name: _rebuild(field) for name, field in value.items()}
+        return Part.by_saved_name[saved.pop(_PART_KEY)].from_saved_fields(saved)
+    if isinstance(value, dict) and _SPARSE_KEY in value:
+        matrix = _SPARSE_TYPES[value[_SPARSE_KEY]](value["arrays"], value["shape"])
+        matrix.check_format()
+        return matrix
+    return value

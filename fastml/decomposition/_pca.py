@@ -11,6 +11,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from fastml._base.estimator import Estimator, fits, with_parameters
+from fastml._base.memory import allocate
 from fastml._base.names import record_columns
 from fastml._base.numbers import Numbers, read_matrix, read_matrix_for
 from fastml._base.parameters import Advice, Count, Jobs, NonNegative, PositiveCount, ProperShare, RandomState, draw_seed
@@ -179,7 +180,10 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return variances, self.noise_variance_
 
     def _with_spectrum(self, values: np.ndarray, elsewhere: float) -> np.ndarray:
-        return (self.components_.T * (values - elsewhere)) @ self.components_ + elsewhere * np.eye(self.n_features_in_)
+        matrix = allocate((self.n_features_in_,) * 2, np.float64, "Use components_ and explained_variance_ instead.")
+        np.matmul(self.components_.T * (values - elsewhere), self.components_, out=matrix)
+        matrix.flat[:: self.n_features_in_ + 1] += elsewhere
+        return matrix
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

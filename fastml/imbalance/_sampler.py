@@ -9,6 +9,7 @@ from sklearn.base import OneToOneFeatureMixin
 from sklearn.utils import Tags, check_random_state
 
 from fastml._base.estimator import Estimator, fits
+from fastml._base.memory import check_room
 from fastml._base.names import record_columns
 from fastml._base.numbers import Numbers, read_matrix
 from fastml._base.parameters import RandomState, draw_seed
@@ -54,6 +55,13 @@ class Sampler(OneToOneFeatureMixin, Estimator):
         sizes = {label: len(rows) for label, rows in members.items()}
         wanted = wanted_sizes(self.sampling_strategy, sizes, y, grows=self._grows)
         self.sampling_strategy_ = {label: size - sizes[label] * self._grows for label, size in wanted.items()}
+        cells_in_row = table.data.nnz / table.shape[0] if sparse.issparse(table.data) else table.shape[1]
+        n_rows = sum((sizes | wanted).values())
+        check_room(
+            n_rows * (cells_in_row + 16),
+            f"Even at a byte a cell, a table of {n_rows:,} rows",
+            "Ask for fewer in sampling_strategy.",
+        )
         return table, members
 
     def _random(self) -> np.random.RandomState:
