@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from fastml.cluster import KMeans
 from fastml.decomposition import PCA
 from fastml.linear_model import Lasso, LinearRegression, LogisticRegression, Ridge
+from tests.linear_model.test_regression import NIST
 from tests.peers import fit_together, run_together
 
 CUTS = [1, 4, 25]
@@ -74,6 +75,14 @@ def test_least_squares(kind, model):
     check(model, X, np.column_stack([y, y**2]), weights, tolerance=tolerance)
 
 
+@pytest.mark.parametrize("name", NIST)
+def test_nist_certified_answers(name):
+    case = NIST[name]
+    X = np.hstack([np.array(case["X"], float) ** power for power in range(1, case["degree"] + 1)])
+    model = fit_together(LinearRegression(fit_intercept=case["intercept"]), [1, 2], X, np.array(case["y"]))[0]
+    assert_allclose([model.intercept_] * case["intercept"] + [*model.coef_], case["certified_coef"], rtol=1e-6)
+
+
 @pytest.mark.parametrize("kind", ["plain", "short"])
 @pytest.mark.parametrize("model", [LinearRegression(fit_intercept=False), Ridge(positive=True), Lasso(0.1)], ids=repr)
 def test_options_of_least_squares(kind, model):
@@ -89,10 +98,15 @@ def test_logistic(kind, n_classes):
     assert models[0].classes_.tolist() == ["a", "b", "c"][:n_classes]
 
 
-@pytest.mark.parametrize(("kind", "l1_ratio"), [("plain", 1), ("sparse", 0.5), ("sparse wide", 0), ("sparse wide", 1)])
+@pytest.mark.parametrize(("kind", "l1_ratio"), [("plain", 1), ("sparse", 0.5), ("sparse wide", 0), ("short", 1)])
 def test_logistic_penalties(kind, l1_ratio):
     X, signal, _ = table(kind)
     check(LogisticRegression(l1_ratio=l1_ratio, tol=1e-12), X, signal > 0, tolerance=1e-6)
+
+
+def test_l1_on_more_coefficients_than_one_machine_puts_in_a_matrix():
+    X, signal, _ = table("sparse wide")
+    check(LogisticRegression(l1_ratio=1, tol=1e-12), X[:, :300], signal > 0, tolerance=1e-6)
 
 
 @pytest.mark.parametrize("kind", [*KINDS, "sparse wide"])

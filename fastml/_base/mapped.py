@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-BLOCK_CELLS = 1 << 20
+BLOCK_CELLS, _MOST_BLOCKS_COPIED = 1 << 18, 4
 
 
 def is_mapped(array: Any) -> bool:
@@ -25,8 +25,8 @@ class MappedRows:
 
     @staticmethod
     def suits(X: Any) -> bool:
-        """Whether X is a mapped matrix of more than one block, which native code can read."""
-        if type(X) not in (np.ndarray, np.memmap) or X.size <= BLOCK_CELLS or X.ndim != 2:
+        """Whether X is a mapped matrix of more than a few blocks, which native code can read."""
+        if type(X) not in (np.ndarray, np.memmap) or X.size <= _MOST_BLOCKS_COPIED * BLOCK_CELLS or X.ndim != 2:
             return False
         is_readable = X.dtype.isnative and X.flags.aligned and (X.dtype.kind in "biu" or X.dtype.char in "fd")
         return is_mapped(X) and is_readable

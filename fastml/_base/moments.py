@@ -1,5 +1,6 @@
 """The mean and variance of each column, accurate however far the values lie from zero."""
 
+from functools import reduce
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -25,16 +26,16 @@ class Moments(NamedTuple):
             if sparse.issparse(values):
                 return cls._merged(*_sparse_parts(values.tocsr(), weights))
             team = team_for(n_jobs, values.size / 8)
-            parts = [
+            sums = (
                 block_sums(block, weights if weights is None else weights[rows], team)
                 for rows, block in row_blocks(values)
-            ]
-            return cls._merged(*np.concatenate(parts, axis=1))
+            )
+            return reduce(cls.merge, (cls._merged(*parts) for parts in sums))
 
     def merge(self, other: Self) -> Self:
-        weights, means, variances = (np.nan_to_num(pair) for pair in zip(self, other, strict=True))
+        weights, means, variances = np.stack([self, other], axis=1)
         with np.errstate(all="ignore"):
-            return self._merged(means, weights, np.zeros_like(means), variances * weights)
+            return self._merged(means, weights, np.zeros_like(means), np.where(weights > 0, variances * weights, 0))
 
     @classmethod
     def _merged(cls, origins: np.ndarray, weights: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> Self:

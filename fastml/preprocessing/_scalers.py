@@ -183,9 +183,7 @@ class MinMaxScaler(_Scaler):
     def _learn(self, X: Any) -> Self:
         low, high = self._checked_range()
         numbers = _dense(self._read_batch(X))
-        team = team_for(None, numbers.values.size / 8)
-        lows, highs = np.concatenate([block_ranges(block, team) for _, block in row_blocks(numbers.values)], axis=1)
-        least, greatest = lows.min(axis=0), highs.max(axis=0)
+        least, greatest = _ranges(numbers.values)
         has_only_gaps = least > greatest
         least[has_only_gaps] = greatest[has_only_gaps] = np.nan
         self.data_min_: np.ndarray = np.fmin(least, getattr(self, "data_min_", np.nan))
@@ -207,6 +205,15 @@ class MinMaxScaler(_Scaler):
         if len(self.feature_range) != 2 or self.feature_range[0] >= self.feature_range[1]:
             raise InvalidParameterError(f"feature_range must be (low, high) with low < high. Got {self.feature_range}.")
         return float(self.feature_range[0]), float(self.feature_range[1])
+
+
+def _ranges(values: Any) -> tuple[np.ndarray, np.ndarray]:
+    team, least = team_for(None, values.size / 8), np.full(values.shape[1], np.inf)
+    greatest = -least
+    for _, block in row_blocks(values):
+        lows, highs = block_ranges(block, team)
+        least, greatest = np.minimum(least, lows.min(axis=0)), np.maximum(greatest, highs.max(axis=0))
+    return least, greatest
 
 
 def _dense(numbers: Numbers) -> Numbers:
