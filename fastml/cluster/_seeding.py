@@ -40,8 +40,9 @@ def greedy_seeds(
     n_trials = min(n_trials or 2 + int(math.log(k)), MOST_AT_ONCE)
     trials, share = _trials_on(points, largest, weights, n_trials, team), _share_of(points.shape[0])
     blocks_here = _share_of(-(-points.shape[0] // BLOCK_SIZE))
-    own, best, centres, seeds = _random_rows(share, weights, 1, random), 0, [], []
-    while len(seeds) < k:
+    own, best, centres = _random_rows(share, weights, 1, random), 0, []
+    seeds: list[int] = []
+    while True:
         candidates, rows = _pool(points, own, share)
         by_block = np.hstack(peers().gather(trials.try_out(candidates, best, team)))
         best = int(by_block.sum(axis=1).argmin())
