@@ -6,6 +6,9 @@ BIN := $(VENV)/bin
 NATIVE_SOURCES := $(wildcard csrc/*.h csrc/*/*)
 LOWER_LEVELS = $(shell $(BIN)/python -c "from fastml._native import levels; print(*levels[:-1])")
 
+# pip skips compiling the dependencies to bytecode, so Python must keep what it compiles of them.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint bench build clean
 .PRECIOUS: $(VENV)/%.installed
 
