@@ -46,7 +46,8 @@ def enlarged(X: Any) -> Any:
         return X.iloc[rows]
     X = X[rows]
     if isinstance(X, np.ndarray) and X.dtype.kind == "f":
-        random, scale = np.random.default_rng(0), NOISE * X[:10_000].std(axis=0)
+        sample, random = np.sort(X[:10_000], axis=0), np.random.default_rng(0)
+        scale = NOISE * sample.std(axis=0) * (np.count_nonzero(np.diff(sample, axis=0), axis=0) > 1)  # flags stay flags
         for block in np.array_split(X, 1 + X.size // 2**20):
             block += scale * random.standard_normal(block.shape, X.dtype)
     return X

@@ -136,9 +136,9 @@ VERY_WIDE = np.broadcast_to(np.float32(1), (3, 10**6))
         lambda: metrics.confusion_matrix(np.arange(4e5), np.arange(4e5)),
         lambda: manifold.TSNE(method="exact").fit(MILLION),
         lambda: decomposition.PCA(svd_solver="covariance_eigh").fit(VERY_WIDE).get_covariance(),
-        lambda: imbalance.SMOTE(sampling_strategy={1: 10**12}).fit_resample(MILLION[:99], np.arange(99) % 2),
-        lambda: imbalance.RandomOverSampler(sampling_strategy={1: 10**12}).fit_resample(
-            MILLION[:99], np.arange(99) % 2
+        lambda: imbalance.SMOTE(sampling_strategy={1: 2**31 - 99}).fit_resample(np.eye(99, 9999), np.arange(99) % 2),
+        lambda: imbalance.RandomOverSampler(sampling_strategy={1: 2**31 - 99}).fit_resample(
+            np.eye(99, 9999), np.arange(99) % 2
         ),
     ],
 )
