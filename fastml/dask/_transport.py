@@ -5,12 +5,13 @@ import pickle
 from collections.abc import Callable
 from concurrent import futures
 from contextlib import suppress
+from functools import partial
 from queue import Empty, SimpleQueue
 from time import sleep
 from typing import Any, NamedTuple
 from uuid import uuid4
 
-from distributed import Client, get_worker, secede
+from distributed import Actor, Client, get_worker, secede
 
 from fastml._base.peers import Peers, among
 from fastml._base.warnings import warn
@@ -23,26 +24,31 @@ def run_together(client: Client, work: Callable[[Any], Any], shares: dict[str, A
     """Call work(share) among peers, on the worker at each address. Returns what the first one does."""
     addresses, name = list(shares), uuid4().hex
     mailbox = client.submit(Mailbox, actor=True, workers=addresses[:1], key=f"fastml-mailbox-{name}")
-    tasks = [
-        client.submit(
-            _take_part, work, share, mailbox, rank, len(shares), workers=[address], key=(f"fastml-fit-{name}", rank)
-        )
-        for rank, (address, share) in enumerate(shares.items())
-    ]
+    # Not as a dependency: when one fails, Dask fails the tasks that need it without telling their workers.
+    take_part, tasks = partial(_take_part, work, addresses[0], mailbox.key, len(shares)), []
     with futures.ThreadPoolExecutor(1) as pool:
+        gather = partial(_gather_while_alive, client, pool, set(addresses), mailbox)
         try:
-            outcome = pool.submit(client.gather, tasks)
-            while not futures.wait([outcome], _PATIENCE).done:  # a task pinned to a dead worker waits for ever
-                if not client.nthreads().keys() >= set(addresses) or mailbox.status not in ("pending", "finished"):
-                    raise lost_worker()
-            if isinstance(outcome.exception(), futures.CancelledError) or mailbox.status == "error":
-                raise lost_worker() from outcome.exception()
-            results, raised = zip(*outcome.result(), strict=True)
+            gather([mailbox])
+            for rank, (address, share) in enumerate(shares.items()):
+                tasks.append(client.submit(take_part, rank, share, workers=[address], key=(f"fastml-fit-{name}", rank)))
+            results, raised = zip(*gather(tasks), strict=True)
         finally:
-            client.cancel([*tasks, mailbox])
+            client.cancel([*tasks, mailbox], force=True)
     for message, category in dict.fromkeys(warning for warnings in raised for warning in warnings):
         warn(message, category)
     return results[0]
+
+
+def _gather_while_alive(client: Client, pool: futures.Executor, addresses: set[str], mailbox: Any, tasks: list) -> list:
+    """A plain gather would wait for ever on a task that is pinned to a dead worker."""
+    outcome = pool.submit(client.gather, tasks)
+    while not (is_done := futures.wait([outcome], _PATIENCE).done) or outcome.exception():
+        if not client.nthreads().keys() >= addresses or mailbox.status not in ("pending", "finished"):
+            raise lost_worker()
+        if is_done:
+            break
+    return outcome.result()
 
 
 def lost_worker() -> RuntimeError:
@@ -104,9 +110,6 @@ class _OnWorker(Peers):
 
 
 class _Hub(_OnWorker):
-    def __init__(self, mailbox: Any, rank: int, size: int) -> None:
-        super().__init__(get_worker().state.actors[mailbox.key], rank, size)
-
     def combine(self, summary: Any, merge: Callable) -> Any:
         step = self.next_step(merge)
         letters = sorted(self._receive(step) for _ in range(self.size - 1))
@@ -150,8 +153,8 @@ class _Spoke(_OnWorker):
                 raise lost_worker() from error
 
 
-def _take_part(work: Callable[[Any], Any], share: Any, mailbox: Any, rank: int, size: int) -> tuple[Any, list]:
-    others = (_Spoke if rank else _Hub)(mailbox, rank, size)
+def _take_part(work: Callable[[Any], Any], hub: str, key: str, size: int, rank: int, share: Any) -> tuple[Any, list]:
+    others = _Spoke(Actor(Mailbox, hub, key), rank, size) if rank else _Hub(get_worker().state.actors[key], rank, size)
     secede()  # or two fits could each hold a worker's only thread, and wait for the other's
     try:
         with recorded_warnings() as raised, among(others):
