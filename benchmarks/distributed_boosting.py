@@ -5,8 +5,10 @@ python -m benchmarks.distributed_boosting [--rows 5000000] [--repeats 3]
 
 import argparse
 import pickle
+from collections.abc import Callable
 from functools import partial
 from time import perf_counter
+from typing import Any
 
 import dask.array as da
 import numpy as np
@@ -14,6 +16,7 @@ import xgboost.dask
 from distributed import Client, LocalCluster, wait
 from sklearn.datasets import make_classification
 from sklearn.metrics import log_loss
+from xgboost.collective import Config
 
 import fastml.dask
 from benchmarks.races.boosting import SETTINGS
@@ -28,15 +31,15 @@ class Meter(Peers):
 
     size = 2
 
-    def __init__(self):
-        self.sent = []
+    def __init__(self) -> None:
+        self.sent: list[int] = []
 
-    def combine(self, summary, merge):
+    def combine(self, summary: Any, merge: Callable) -> Any:
         self.sent.append(len(pickle.dumps(summary, 5)))
         return merge([summary, summary])
 
 
-def report_traffic(X, y):
+def report_traffic(X: np.ndarray, y: np.ndarray) -> None:
     meters = {rounds: Meter() for rounds in (1, SETTINGS["n_estimators"])}
     for rounds, meter in meters.items():
         with among(meter):
@@ -47,7 +50,7 @@ def report_traffic(X, y):
         print(f"{name}: {trips:.1f} round trips, {size / 1e6:.2f} MB from each worker")
 
 
-def report_time(name, fit, repeats, X_test, y_test):
+def report_time(name: str, fit: Callable, repeats: int, X_test: np.ndarray, y_test: np.ndarray) -> float:
     seconds = []
     for _ in range(repeats):
         start = perf_counter()
@@ -59,7 +62,7 @@ def report_time(name, fit, repeats, X_test, y_test):
     return min(seconds)
 
 
-def spread(client, values):
+def spread(client: Client, values: np.ndarray) -> da.Array:
     """Half of the rows on each worker."""
     halves = zip(np.array_split(values, 2), client.nthreads(), strict=True)
     parts = [
@@ -73,7 +76,7 @@ def spread(client, values):
     return whole
 
 
-def main(rows, repeats):
+def main(rows: int, repeats: int) -> None:
     X, y = make_classification(rows + N_TEST, 28, n_informative=20, n_clusters_per_class=8, flip_y=0.05, random_state=0)
     (X, X_test), (y, y_test) = (np.split(values, [rows]) for values in (np.ascontiguousarray(X, np.float32), y))
     race = partial(report_time, repeats=repeats, X_test=X_test, y_test=y_test)
@@ -85,9 +88,9 @@ def main(rows, repeats):
     ):
         data = spread(client, X), spread(client, y)
         ours = race("fastml.dask", partial(fastml.dask.XGBClassifier(**SETTINGS).fit, *data))
-        with fastml_config({"xgboost.scheduler_address": "127.0.0.1"}):
-            theirs = race("xgboost.dask", partial(xgboost.dask.DaskXGBClassifier(**SETTINGS).fit, *data))
-    print(f"fastml.dask takes {ours / alone:.2f}x the time of two threads, and is {theirs / ours:.2f}x xgboost.dask")
+        rival = xgboost.dask.DaskXGBClassifier(**SETTINGS, coll_cfg=Config(tracker_host_ip="127.0.0.1"))
+        theirs = race("xgboost.dask", partial(rival.fit, *data))
+    print(f"fastml.dask takes {ours / alone:.2f}x the time of two threads, and {ours / theirs:.2f}x xgboost.dask's")
 
 
 if __name__ == "__main__":

@@ -7,6 +7,8 @@ from uuid import uuid4
 import dask
 import dask.array as da
 import numpy as np
+from dask.highlevelgraph import HighLevelGraph
+from distributed import futures_of
 from sklearn.utils import get_tags
 
 from fastml.dask._partitions import Rows, count_rows, lazy_blocks
@@ -34,7 +36,16 @@ def map_method(model: Any, method: str, rows: Rows, options: dict[str, Any]) -> 
         )
         for index, blank in enumerate(blanks)
     ]
+    outputs = [_keeping_alive(output, rows) for output in outputs]
     return outputs if isinstance(example, list) else outputs[0]
+
+
+def _keeping_alive(output: Any, rows: Rows) -> Any:
+    """Delayed parts name the futures of a persisted input without holding them, and the user may drop that input."""
+    held = futures_of([values for values in rows.values() if dask.is_dask_collection(values)])
+    name = f"fastml-inputs-{uuid4().hex}"
+    inputs = HighLevelGraph.from_collections(name, {(name, index): future for index, future in enumerate(held)})
+    return da.Array(HighLevelGraph.merge(output.dask, inputs), output.name, output.chunks, meta=output)
 
 
 def _blank_row(model: Any, X: Any) -> Any:

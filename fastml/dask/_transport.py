@@ -11,12 +11,14 @@ from time import sleep
 from typing import Any, NamedTuple
 from uuid import uuid4
 
+import numpy as np
 from distributed import Actor, Client, get_worker, secede
 
-from fastml._base.peers import Peers, among
+from fastml._base.peers import Peers, _add_up, among
 from fastml._base.warnings import warn
 from fastml.dask._warnings import recorded_warnings
 
+Parcel = bytes | np.ndarray
 _PATIENCE = 0.2  # seconds between looks at whether there is still a reason to wait
 
 
@@ -55,10 +57,19 @@ def lost_worker() -> RuntimeError:
     return RuntimeError("A Dask worker that held some of the rows was lost, so the fit has stopped. Fit again.")
 
 
+def _pack(value: Any, merge: Callable) -> Parcel:
+    """Histograms go without a copy. Anything else is pickled now, since the fit may go on to change it."""
+    return value if merge is _add_up and isinstance(value, np.ndarray) else pickle.dumps(value, 5)
+
+
+def _unpack(parcel: Parcel) -> Any:
+    return np.require(parcel, requirements="A") if isinstance(parcel, np.ndarray) else pickle.loads(parcel)
+
+
 class _Letter(NamedTuple):
     rank: int
-    step: tuple[int, str]
-    summary: Any
+    step: str
+    summary: Parcel
     reply: futures.Future
 
 
@@ -70,12 +81,11 @@ class Mailbox:
         self.unanswered: set[futures.Future] = set()
         self.is_closed = False
 
-    async def ask(self, message: bytes) -> bytes | None:
+    async def ask(self, rank: int, step: str, summary: Parcel) -> Parcel | None:
         """The first peer's reply, or None once it has stopped."""
         reply: futures.Future = futures.Future()
         self.unanswered.add(reply)
         try:
-            rank, step, summary = pickle.loads(message)
             self.letters.put(_Letter(rank, step, summary, reply))
             return None if self.is_closed else await asyncio.wrap_future(reply)
         finally:
@@ -94,11 +104,11 @@ class _OnWorker(Peers):
         worker = get_worker()
         self.task = worker.state.tasks[worker.get_current_task()]
 
-    def next_step(self, merge: Callable) -> tuple[int, str]:
+    def next_step(self, merge: Callable) -> str:
         self.check_wanted()
         self.n_steps += 1
         merge = getattr(merge, "func", merge)
-        return self.n_steps, getattr(merge, "__qualname__", type(merge).__qualname__)
+        return f"step {self.n_steps} ({getattr(merge, '__qualname__', type(merge).__qualname__)})"
 
     def check_wanted(self) -> None:
         """Dask marks a task that its client has cancelled or dropped, but cannot stop its thread."""
@@ -113,13 +123,15 @@ class _Hub(_OnWorker):
     def combine(self, summary: Any, merge: Callable) -> Any:
         step = self.next_step(merge)
         letters = sorted(self._receive(step) for _ in range(self.size - 1))
-        combined = merge([summary, *(letter.summary for letter in letters)])
-        answer = pickle.dumps(combined, 5) if letters else None  # now, since the fit may go on to change it
+        combined = merge([summary, *(_unpack(letter.summary) for letter in letters)])
+        answer = _pack(combined, merge) if letters else None
+        if isinstance(answer, np.ndarray):
+            combined.flags.writeable = False  # it is still being sent
         for letter in letters:
             letter.reply.set_result(answer)
         return combined
 
-    def _receive(self, step: tuple[int, str]) -> _Letter:
+    def _receive(self, step: str) -> _Letter:
         while True:
             with suppress(Empty):
                 letter = self.mailbox.letters.get(timeout=_PATIENCE)
@@ -137,13 +149,13 @@ class _Hub(_OnWorker):
 
 class _Spoke(_OnWorker):
     def combine(self, summary: Any, merge: Callable) -> Any:
-        answer = self._await(self.mailbox.ask(pickle.dumps((self.rank, self.next_step(merge), summary), 5)))
+        answer = self._await(self.mailbox.ask(self.rank, self.next_step(merge), _pack(summary, merge)))
         while answer is None:  # the hub has failed, and its error must be the one that reaches the client
             sleep(_PATIENCE)
             self.check_wanted()
-        return pickle.loads(answer)
+        return _unpack(answer)
 
-    def _await(self, reply: Any) -> bytes | None:
+    def _await(self, reply: Any) -> Parcel | None:
         while True:
             try:
                 return reply.result(_PATIENCE)

@@ -1,3 +1,4 @@
+import gc
 import pickle
 
 import dask
@@ -6,6 +7,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import futures_of
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone, is_classifier
@@ -118,6 +120,15 @@ def test_kmeans_labels_every_row_and_saves_none(place, rng, seed):
     assert model.random_state is seed
     assert not hasattr(model.to_local(), "labels_")
     assert not hasattr(pickle.loads(pickle.dumps(model)), "labels_")
+
+
+def test_a_prediction_keeps_its_persisted_input(client, rng):
+    X = rng.normal(size=(60, 2))
+    model = fastml.dask.PCA().fit(X)
+    lazy = model.transform((da.from_array(X, (20, 2)) + 0).persist())
+    gc.collect()
+    assert len(futures_of(lazy)) == 3
+    assert_allclose(lazy.compute(), model.transform(X))
 
 
 def test_a_pipeline_stays_lazy(place):

@@ -42,7 +42,9 @@ def for_ever(rank):
 
 def test_peers_combine_in_order_of_rank(client):
     def work(rank):
-        return seam.peers().gather((seam.peers().rank, rank)), seam.peers().gather(seam.peers().sum(np.full(100_000, rank)).sum())
+        return seam.peers().gather((seam.peers().rank, rank)), seam.peers().gather(
+            seam.peers().sum(np.full(100_000, rank)).sum()
+        )
 
     assert together(client, work) == ([(0, 0), (1, 1), (2, 2)], [300_000] * 3)
 
