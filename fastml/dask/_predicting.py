@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
+import cloudpickle  # type: ignore[import-untyped]
 import dask
 import dask.array as da
 import numpy as np
@@ -14,9 +15,22 @@ from sklearn.utils import get_tags
 from fastml.dask._partitions import Rows, count_rows, lazy_blocks
 
 
+class Sealed:
+    """Dask would send a model's arrays apart from it, and they could arrive unaligned, which native code refuses."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    def __getstate__(self) -> bytes:
+        return cloudpickle.dumps(self.model, 4)
+
+    def __setstate__(self, saved: bytes) -> None:
+        self.model = cloudpickle.loads(saved)
+
+
 def shared(model: Any) -> Any:
     """One copy of the model in the graph, for all the partitions."""
-    return dask.delayed(model, name=f"fastml-model-{uuid4().hex}", traverse=False)
+    return dask.delayed(Sealed(model), name=f"fastml-model-{uuid4().hex}", traverse=False)
 
 
 def map_method(model: Any, method: str, rows: Rows, options: dict[str, Any]) -> Any:
@@ -58,9 +72,11 @@ def _blank_row(model: Any, X: Any) -> Any:
     return row if is_array else type(X._meta)(row, columns=X.columns)
 
 
-def _apply(method: str, options: dict[str, Any], blanks: list[np.ndarray], model: Any, block: Rows) -> list[np.ndarray]:
+def _apply(
+    method: str, options: dict[str, Any], blanks: list[np.ndarray], held: Sealed, block: Rows
+) -> list[np.ndarray]:
     if not count_rows(block["X"]):
         return blanks
-    result = getattr(model, method)(**block, **options)
+    result = getattr(held.model, method)(**block, **options)
     outputs = result if isinstance(result, list) else [result]
     return [output.astype(blank.dtype, copy=False) for output, blank in zip(outputs, blanks, strict=True)]

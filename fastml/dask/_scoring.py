@@ -8,7 +8,7 @@ import numpy as np
 
 from fastml._base.targets import read_targets, read_weights
 from fastml.dask._partitions import Rows, count_rows, lazy_blocks
-from fastml.dask._predicting import shared
+from fastml.dask._predicting import Sealed, shared
 from fastml.metrics import mean_squared_error, r2_score
 
 
@@ -41,12 +41,12 @@ def _summarise(summary: Callable, model: Any, rows: Rows) -> tuple[np.ndarray, n
     return np.array(weights), np.array(summaries)
 
 
-def _weigh_and_summarise(summary: Callable, model: Any, block: Rows) -> tuple[float, Any] | None:
+def _weigh_and_summarise(summary: Callable, held: Sealed, block: Rows) -> tuple[float, Any] | None:
     n_rows = count_rows(block["X"])
     if not n_rows or not np.any(block.get("sample_weight", 1)):
         return None
     weights = read_weights(block.get("sample_weight"), n_rows)
-    return n_rows if weights is None else weights.sum(), summary(model, **{"y": None} | block)
+    return n_rows if weights is None else weights.sum(), summary(held.model, **{"y": None} | block)
 
 
 def _score(model: Any, **block: Any) -> float:
