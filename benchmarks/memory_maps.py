@@ -1,6 +1,6 @@
 """Fits on a memory-mapped file four times the size of a cap on the process's private memory. Needs Linux.
 
-python -m benchmarks.memory_maps [--gigabytes 4] [--dtype float32] [--order C] [--weighted] [MODEL ...]
+python -m benchmarks.memory_maps [--gigabytes 4] [--dtype float64] [--order C] [--weighted] [MODEL ...]
 """
 
 import argparse
@@ -21,7 +21,7 @@ from fastml.ensemble import XGBClassifier
 from fastml.linear_model import LinearRegression, LogisticRegression
 from fastml.preprocessing import MinMaxScaler, StandardScaler
 
-ROW_BYTES, BLOCK_ROWS = 1024, 20_000
+ROW_BYTES, BLOCK_ROWS = 2048, 10_000
 MODELS = {
     type(model).__name__: model
     for model in (
@@ -78,7 +78,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=list(MODELS), help=", ".join(MODELS))
     parser.add_argument("--gigabytes", type=float, default=4)
-    parser.add_argument("--dtype", default="float32")
+    parser.add_argument("--dtype", default="float64")
     parser.add_argument("--order", choices="CF", default="C")
     parser.add_argument("--weighted", action="store_true", help="with a quarter of the weights zero")
     options = parser.parse_args()

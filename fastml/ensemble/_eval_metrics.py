@@ -188,4 +188,7 @@ def _call_custom(function: Callable, n_classes: int, y: np.ndarray, predictions:
     if n_classes == 2 or predictions.shape[1] == 1:
         predictions = predictions[:, -1]
     extra = {} if weights is None else {"sample_weight": weights}
-    return float(function(y[:, 0] if y.shape[1] == 1 else y, predictions, **extra))
+    value = function(y[:, 0] if y.shape[1] == 1 else y, predictions, **extra)
+    if not (np.isscalar(value) or getattr(value, "shape", None) == ()) or isinstance(value, str):
+        raise ValueError(f"A function for eval_metric must return one number, but it returned {value!r:.80}.")
+    return float(value)

@@ -13,8 +13,8 @@ from fastml._base.targets import read_targets
 from fastml._native.trees.predictor import Link, apply_link_to
 from fastml.ensemble import _classic_losses as losses
 from fastml.ensemble._boosted import BoostedClassifier, flat
-from fastml.ensemble._gbdt_model import _GradientBoosting
 from fastml.ensemble._gbdt_parameters import PARAMETERS_DOC
+from fastml.ensemble._gbdt_training import _GradientBoosting
 from fastml.metrics._scoring import Regressor
 
 _REGRESSION_LOSSES = {

@@ -136,6 +136,8 @@ class _XGBTrainer(_XGBModel):
             check_columns(earlier, examples.X.shape[1], examples.X.names)
             record_columns(self, earlier.n_features_in_, examples.X.names or earlier._column_names)
             self._schema = earlier._schema
+            if not np.array_equal(settings.missing, self._schema.missing, equal_nan=True):
+                raise InvalidParameterError(f"xgb_model was fitted with missing={self._schema.missing}. Pass the same.")
         if self._schema.categories and (settings.booster == "gblinear" or not settings.enable_categorical):
             column = label_column(examples.X.names, next(iter(self._schema.categories)))
             remedy = "Use booster='gbtree'" if settings.booster == "gblinear" else "Set enable_categorical=True"

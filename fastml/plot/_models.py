@@ -39,7 +39,7 @@ def plot_training_curves(
     model: Any, *, metric: str | None = None, names: Sequence[str] | None = None, ax: Axes | None = None
 ) -> Axes:
     """A boosted model's `metric`, by default its last, on each evaluation set. A line marks `best_iteration`."""
-    history = fitted(model, "evals_result", "an XGBClassifier or XGBRegressor")()
+    history = _history(model)
     recorded = list(next(iter(history.values())))
     metric = recorded[-1] if metric is None else metric
     if metric not in recorded:
@@ -55,6 +55,14 @@ def plot_training_curves(
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True))
     add_legend(ax)
     return ax
+
+
+def _history(model: Any) -> dict[str, dict[str, Any]]:
+    """Classic gradient boosting records its loss on the rows in the bag, and on any others."""
+    if not hasattr(model, "train_score_"):
+        return fitted(model, "evals_result", "a fitted XGB or gradient boosting model")()
+    curves = {"training": "train_score_", "out of bag": "oob_scores_"}
+    return {name: {model.loss: getattr(model, kept)} for name, kept in curves.items() if hasattr(model, kept)}
 
 
 def _importances(source: Any) -> tuple[np.ndarray, Any]:

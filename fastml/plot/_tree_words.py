@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastml.ensemble._averaging import _Averaging
+from fastml.ensemble._gbdt_model import _GradientBoostingModel
 from fastml.ensemble._xgb_model import _XGBModel
 from fastml.plot._canvas import column_names, counted, fitted
 from fastml.tree._export import Wording
@@ -18,7 +19,7 @@ from fastml.tree._single import _SingleTree
 class BoostedWording(Wording):
     """A boosted tree's leaves hold what it adds to the raw score, and its cover is a sum of hessians."""
 
-    def __init__(self, model: _XGBModel, index: int, feature_names: Sequence[str] | None, decimals: int) -> None:
+    def __init__(self, model: Any, index: int, feature_names: Sequence[str] | None, decimals: int) -> None:
         self.store = model._trees.tree(index)
         super().__init__(model, feature_names, None, decimals)
         self.is_binary = True
@@ -43,7 +44,7 @@ def wording_of(
     if isinstance(model, _SingleTree):
         _check_index(index or 0, 1)
         return Wording(model, feature_names, class_names, decimals)
-    if isinstance(model, _XGBModel):
+    if isinstance(model, _XGBModel | _GradientBoostingModel):
         if class_names is not None:
             raise ValueError("A boosted tree holds scores rather than classes. Leave out class_names.")
         return BoostedWording(model, _check_index(index, model._fitted_trees().n_trees), feature_names, decimals)

@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import expit, softmax
 
-from fastml.ensemble import GradientBoostingRegressor, XGBClassifier, XGBRegressor
+from fastml.ensemble import GradientBoostingClassifier, GradientBoostingRegressor, XGBClassifier, XGBRegressor
+from fastml.linear_model import LogisticRegression
 from fastml.metrics import log_loss
 
 
@@ -246,3 +247,25 @@ def test_a_memory_map_gives_the_same_model(data, model, tmp_path):
     np.save(tmp_path / "X.npy", X)
     expected = model.fit(X, y, weights).predict(X)
     assert_array_equal(model.fit(np.load(tmp_path / "X.npy", mmap_mode="r"), y, weights).predict(X), expected)
+
+
+@pytest.mark.parametrize(
+    ("value", "message"), [(("name", 1.0), "one number"), (np.ones(3), "one number"), (np.nan, "came to nan")]
+)
+def test_a_faulty_metric_is_named(data, value, message):
+    with pytest.raises(ValueError, match=message):
+        XGBRegressor(eval_metric=lambda y, predicted: value, early_stopping_rounds=2).fit(*data[:2])
+
+
+@pytest.mark.parametrize("cls", [XGBClassifier, GradientBoostingClassifier])
+@pytest.mark.parametrize("edges", [[1], [0, 2]])
+def test_contributions_sum_to_the_raw_scores(data, cls, edges):
+    X, labels = data[0][:200], np.digitize(data[1][:200], edges)
+    if cls is XGBClassifier:
+        margin = np.random.default_rng(0).normal(size=(200, 2 * len(edges) - 1))
+        model, options = cls(n_estimators=5).fit(X, labels), {"base_margin": margin, "iteration_range": (1, 4)}
+        raw = model.predict(X, output_margin=True, **options)
+    else:
+        model, options = cls(n_estimators=5, init=LogisticRegression()).fit(X, labels), {}
+        raw = model.decision_function(X)
+    assert_allclose(model.predict_contributions(X, **options).sum(axis=-1), raw, atol=1e-12)

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from fastml import plot
 from fastml.cluster import AgglomerativeClustering, KMeans, choose_k, linkage
 from fastml.decomposition import PCA
-from fastml.ensemble import XGBClassifier
+from fastml.ensemble import GradientBoostingClassifier, XGBClassifier
 from fastml.linear_model import LinearRegression
 from fastml.preprocessing import StandardScaler
 from fastml.svm import SVC, LinearSVC
@@ -208,3 +208,12 @@ def test_only_the_plots_need_matplotlib(run_python):
             print(error)
     """)
     assert "pip install '/path/to/fastml[plot]'" in printed
+
+
+def test_classic_boostings_curves_and_trees(ax):
+    model = GradientBoostingClassifier(n_estimators=4, subsample=0.5).fit(X, Y)
+    plot.plot_training_curves(model, ax=ax)
+    assert_array_equal(ax.lines[1].get_ydata(), model.oob_scores_)
+    assert legend(ax) == ["training", "out of bag"]
+    ax.clear()
+    assert any("leaf" in text.get_text() for text in plot.plot_tree(model, index=5, ax=ax).texts)
