@@ -34,10 +34,10 @@ class Peers:
 
     def sum(self, summary: Summary) -> Summary:
         """Of numbers or arrays, or item by item of tuples of them. The result may be read-only."""
-        return self.combine(summary, _add_up)
+        return self.combine(summary, add_up)
 
 
-def _add_up(summaries: list[Any]) -> Any:
+def add_up(summaries: list[Any]) -> Any:
     if isinstance(summaries[0], tuple):
         return tuple(reduce(add, items) for items in zip(*summaries, strict=True))
     return reduce(add, summaries)

@@ -3,6 +3,7 @@
 from dataclasses import fields
 from typing import Any, ClassVar
 
+import numpy as np
 from scipy import sparse
 
 FORMAT_VERSION = 1
@@ -67,4 +68,5 @@ def _rebuild(value: Any) -> Any:
         matrix = _SPARSE_TYPES[value[_SPARSE_KEY]](value["arrays"], value["shape"])
         matrix.check_format()
         return matrix
-    return value
+    # Arrays that arrive out of band, as from a Dask worker, may start anywhere in a buffer.
+    return value.copy("K") if isinstance(value, np.ndarray) and not value.flags.aligned else value

@@ -14,7 +14,7 @@ from uuid import uuid4
 import numpy as np
 from distributed import Actor, Client, get_worker, secede
 
-from fastml._base.peers import Peers, _add_up, among
+from fastml._base.peers import Peers, add_up, among
 from fastml._base.warnings import warn
 from fastml.dask._warnings import recorded_warnings
 
@@ -59,7 +59,7 @@ def lost_worker() -> RuntimeError:
 
 def _pack(value: Any, merge: Callable) -> Parcel:
     """Histograms go without a copy. Anything else is pickled now, since the fit may go on to change it."""
-    return value if merge is _add_up and isinstance(value, np.ndarray) else pickle.dumps(value, 5)
+    return value if merge is add_up and isinstance(value, np.ndarray) else pickle.dumps(value, 5)
 
 
 def _unpack(parcel: Parcel) -> Any:
