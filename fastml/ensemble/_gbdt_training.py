@@ -46,10 +46,8 @@ class _GradientBoosting(_GradientBoostingModel):
         if self.n_iter_no_change is not None:
             examples, held_out = examples.hold_out(self.validation_fraction, self._seed, stratify=is_classifier(self))
         team, parameters = team_for(self.n_jobs, raw.shape[0] * raw.shape[1]), self._loss_parameters()
-        loss, table = (
-            self._loss_class()(parameters, examples.y, examples.weights, team),
-            self._schema.encode(examples.X),
-        )
+        loss = self._loss_class()(parameters, examples.y, examples.weights, team)
+        table = self._schema.encode(examples.X)
         learner = self._learner(table, examples, loss, team)
         before = Stage(self._trees) if is_warm else self._first_stage(X, y, examples, loss)
 
