@@ -1,21 +1,28 @@
 """A round of the linear booster: one sweep of coordinate descent on the loss's second-order model.
 
-For each column in turn, with G = sum g x and H = sum h x^2, the step minimises
+Each column in turn is centred on its mean under the hessians, so that an offset does not slow the descent. With
+G = sum g x and H = sum h x^2 of the centred values, its step d minimises
 
-    G d + H d^2 / 2 + lambda (w + d)^2 / 2 + alpha |w + d|,
+    G d + H d^2 / 2 + lambda (w + d)^2 / 2 + alpha |w + d|.
 
-and then every g moves by h x d. Gaps count as zero.
+Every g then moves by h x d, and the bias takes up the mean. Gaps count as zero.
 """
 
 cimport cython
 from libc.stdint cimport int32_t
 
 from fastml._native.common.shares cimport MOST_SHARES, count_shares, share_start
-from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, Pair, doubles, load_doubles, some_doubles
+from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, load_doubles, some_doubles
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.trees.table cimport READ_ROWS, Table
 
 import numpy as np
+
+cdef double LEAST_SPREAD = 1e-13  # of a column's squares, below which what centring leaves is rounding
+
+
+cdef struct Sums:
+    double gx, hx, hxx
 
 
 @cython.final
@@ -29,7 +36,7 @@ cdef class LinearSweeper:
     cdef double[::1] gradients
     cdef Py_ssize_t column, n_shares
     cdef double step                  # of the column before, which the rows have yet to make
-    cdef Pair sums[MOST_SHARES]
+    cdef Sums sums[MOST_SHARES]
 
     def __init__(self, Table table, double reg_lambda, double reg_alpha, double learning_rate, Team team):
         self.table, self.team = table, team
@@ -40,32 +47,35 @@ cdef class LinearSweeper:
     def sweep(self, const double[:, ::1] pairs, double[:] weights, double[::1] scores):
         """Move the weights, and the scores with them. The last weight is the bias, which moves first."""
         cdef Py_ssize_t row, column, n_rows = self.table.n_rows
-        cdef double g = 0, h = 0, bias
+        cdef double g = 0, h = 0, mean, shift  # the move that all the rows share is the bias's
+        cdef Sums sums
         with nogil:
             for row in range(n_rows):
-                self.gradients[row], self.hessians[row] = pairs[row, 0], pairs[row, 1]
+                self.gradients[row], self.hessians[row], self.moves[row] = pairs[row, 0], pairs[row, 1], 0
                 g, h = g + pairs[row, 0], h + pairs[row, 1]
-            bias = -self.learning_rate * g / h if h > 0 else 0
-            for row in range(n_rows):
-                self.moves[row] = bias
-            self.step = 0
-            weights[self.table.n_columns] += bias
-            for column in range(self.table.n_columns):
+            shift, self.step = -self.learning_rate * g / h if h > 0 else 0, 0
+            g += h * shift
+            for column in range(self.table.n_columns if h > 0 else 0):
                 self.visit(column)
-                self.step = self.learning_rate * self.best_step(self.sums[0], weights[column])
+                sums, mean = self.sums[0], self.sums[0].hx / h
+                self.step = 0
+                if sums.hxx - mean * sums.hx > LEAST_SPREAD * sums.hxx:
+                    self.step = self.best_step(
+                        sums.gx + shift * sums.hx - mean * g, sums.hxx - mean * sums.hx, weights[column]
+                    )
                 weights[column] += self.step
+                shift -= mean * self.step
             self.visit(self.table.n_columns)
+            weights[self.table.n_columns] += shift
             for row in range(n_rows):
-                scores[row] += self.moves[row]
+                scores[row] += self.moves[row] + shift
 
-    cdef double best_step(self, Pair sums, double weight) noexcept nogil:
-        cdef double pull = sums.h() * weight - sums.g(), curvature = sums.h() + self.reg_lambda
-        if not sums.h() > 0:
-            return 0
-        return (pull - min(max(pull, -self.reg_alpha), self.reg_alpha)) / curvature - weight
+    cdef double best_step(self, double g, double h, double weight) noexcept nogil:
+        cdef double pull = h * weight - g, shrunk = pull - min(max(pull, -self.reg_alpha), self.reg_alpha)
+        return self.learning_rate * (shrunk / (h + self.reg_lambda) - weight)
 
     cdef int visit(self, Py_ssize_t column) except -1 nogil:
-        """Make the step of the column before, and leave this one's (G, H) in the first of `sums`."""
+        """Make the step of the column before, and leave this one's in the first of `sums`."""
         cdef Py_ssize_t share
         self.column = column
         if self.table.is_sparse:
@@ -75,7 +85,7 @@ cdef class LinearSweeper:
         else:
             self.team.run(<Task>LinearSweeper.visit_share, self, self.n_shares)
         for share in range(1, self.n_shares):
-            self.sums[0] += self.sums[share]
+            add_to(self.sums, self.sums[share])
         return 0
 
     cdef void visit_share(self, Py_ssize_t share, int thread) noexcept nogil:
@@ -84,40 +94,42 @@ cdef class LinearSweeper:
         if self.column < self.table.n_columns:
             self.sums[share] = self.pass_over(self.column, share, 0)
 
-    cdef Pair pass_over(self, Py_ssize_t column, Py_ssize_t share, double step) noexcept nogil:
+    cdef Sums pass_over(self, Py_ssize_t column, Py_ssize_t share, double step) noexcept nogil:
         """With a step, move the rows; otherwise sum them."""
         cdef double[READ_ROWS + DOUBLE_LANES] x
         cdef const int32_t* rows = self.table.columns[column].rows
         cdef Py_ssize_t count, start = share_start(share, self.n_shares, self.table.columns[column].stored)
         cdef Py_ssize_t stop = share_start(share + 1, self.n_shares, self.table.columns[column].stored)
-        cdef Pair total = Pair.of(0, 0)
+        cdef Sums total = Sums(0, 0, 0)
         while start < stop:
             count = min(stop - start, <Py_ssize_t>READ_ROWS)
             read_filled(self.table, column, start, count, x)
             if step:
                 add_scaled(&self.moves[0], rows, start, count, x, step)
             else:
-                total += self.sum_sparse(x, rows + start, count) if rows else self.sum_dense(x, start, count)
+                add_to(&total, self.sum_sparse(x, rows + start, count) if rows else self.sum_dense(x, start, count))
             start += count
         return total
 
-    cdef Pair sum_dense(self, const double* values, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
-        cdef Doubles x, hx, g = doubles(0), h = g
+    cdef Sums sum_dense(self, const double* values, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
+        cdef Doubles x, hx, g = doubles(0), h = g, first = g
         cdef Py_ssize_t i, row
         for i in range(blocks(count, DOUBLE_LANES)):
             x, row = some_doubles(values + i * DOUBLE_LANES, count - i * DOUBLE_LANES), i * DOUBLE_LANES
             hx = load_doubles(&self.hessians[start + row]) * x
             g = g + load_doubles(&self.gradients[start + row]) * x
             g, h = g + hx * some_doubles(&self.moves[start + row], count - row), h + hx * x
-        return Pair.of(g.sum(), h.sum())
+            first = first + hx
+        return Sums(g.sum(), first.sum(), h.sum())
 
-    cdef Pair sum_sparse(self, const double* x, const int32_t* rows, Py_ssize_t count) noexcept nogil:
-        cdef double hx, g = 0, h = 0
+    cdef Sums sum_sparse(self, const double* x, const int32_t* rows, Py_ssize_t count) noexcept nogil:
+        cdef double hx, g = 0, h = 0, first = 0
         cdef Py_ssize_t i
         for i in range(count):
             hx = self.hessians[rows[i]] * x[i]
             g, h = g + self.gradients[rows[i]] * x[i] + hx * self.moves[rows[i]], h + hx * x[i]
-        return Pair.of(g, h)
+            first += hx
+        return Sums(g, first, h)
 
 
 def linear_scores(Table table, const double[:, ::1] weights, start):
@@ -136,6 +148,10 @@ def linear_scores(Table table, const double[:, ::1] weights, start):
                             &scores[k, 0], table.columns[column].rows, block * READ_ROWS, count, x, weights[column, k]
                         )
     return np.ascontiguousarray(scores.base.T)
+
+
+cdef inline void add_to(Sums* total, Sums more) noexcept nogil:
+    total[0] = Sums(total.gx + more.gx, total.hx + more.hx, total.hxx + more.hxx)
 
 
 cdef inline void read_filled(

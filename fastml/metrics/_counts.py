@@ -108,6 +108,8 @@ class Outcomes:
 
     def _encode(self) -> list[tuple[np.ndarray, np.ndarray]]:
         encoded = [read_codes(self.true, None, "y_true"), read_codes(self.predicted, None, "y_pred")]
+        if {classes.dtype.kind for classes, _ in encoded} == {"i", "u"}:  # NumPy would join these as floats
+            encoded = [(classes.astype(object), codes) for classes, codes in encoded]
         first, second = (classes[:1].tolist()[0] for classes, _ in encoded)
         try:
             sorted([first, second])

@@ -11,6 +11,7 @@ from scipy.special import expit, softmax
 from fastml.ensemble import GradientBoostingClassifier, GradientBoostingRegressor, XGBClassifier, XGBRegressor
 from fastml.linear_model import LogisticRegression
 from fastml.metrics import log_loss
+from tests.discovery import output
 
 
 @pytest.fixture(scope="module")
@@ -184,17 +185,15 @@ def test_continuing_on_rows_that_lack_a_class_and_a_category():
 @pytest.mark.filterwarnings("ignore:.*gblinear` is deprecated")
 @pytest.mark.parametrize("edges", [None, [1], [0, 2]])
 @pytest.mark.parametrize("penalties", [{}, {"reg_alpha": 0.03, "reg_lambda": 0.1}], ids=str)
-def test_the_linear_booster_equals_xgboost(data, edges, penalties):
+def test_the_linear_booster_ends_where_xgboosts_does(data, edges, penalties):
     X, y, weights = data
     X = np.where(X > 1.5, np.nan, X)[:, :4]
     name, y = ("XGBRegressor", y) if edges is None else ("XGBClassifier", np.digitize(y, edges))
-    parameters = {"booster": "gblinear", "updater": "coord_descent", "n_estimators": 8, "base_score": 0.5} | penalties
+    parameters = {"booster": "gblinear", "updater": "coord_descent", "n_estimators": 150, "base_score": 0.5} | penalties
     ours, theirs = (
         cls(**parameters).fit(X, y, sample_weight=weights) for cls in (globals()[name], getattr(xgboost, name))
     )
-    assert_allclose(ours.predict(X, output_margin=True), theirs.predict(X, output_margin=True), atol=1e-4)
-    # XGBoost stores them by column, and its coef_ reshapes rather than transposes them.
-    assert_allclose(ours.coef_.T.ravel(), theirs.coef_.ravel(), atol=1e-5)
+    assert_allclose(output(ours, X), output(theirs, X), atol=1e-5)
     assert_allclose(np.nan_to_num(X) @ ours.coef_.T + ours.intercept_, ours.predict(X, output_margin=True), atol=1e-12)
     as_sparse = globals()[name](**parameters).fit(sparse.csr_array(X), y, weights)
     assert_allclose(as_sparse.predict(sparse.csr_array(X), output_margin=True), ours.predict(X, output_margin=True))
@@ -205,6 +204,11 @@ def test_the_linear_booster_reaches_least_squares_on_many_rows(rng):
     y = X @ [1, -2, 0] + 5 + rng.normal(size=len(X))
     model = XGBRegressor(booster="gblinear", n_estimators=50).fit(X, y)
     assert_allclose([*model.coef_, *model.intercept_], np.linalg.lstsq(np.c_[X, np.ones(len(X))], y)[0], atol=1e-9)
+
+
+def test_the_linear_booster_is_not_slowed_by_offsets(rng):
+    X = np.column_stack([rng.normal(2000, 1, 500), 1.7e9 + 1e6 * rng.random(500), np.full(500, 0.1)])
+    assert_allclose(XGBRegressor(booster="gblinear").fit(X, 3 * X[:, 0]).coef_, [3, 0, 0], atol=1e-6)
 
 
 def test_the_linear_booster_ends_at_its_best_round(rng):

@@ -38,6 +38,10 @@ def test_any_label_type(kind, rng):
     assert_same("confusion_matrix", true[:20], predicted[:20])
 
 
+def test_signed_and_unsigned_labels_stay_exact():
+    assert metrics.accuracy_score(np.int64([2**60 + 1, 1]), np.uint64([2**60, 1])) == 0.5
+
+
 def test_thousands_of_distinct_strings(rng):
     true, predicted = rng.integers(0, 3000, (2, 5000)).astype(str)
     assert_same("recall_score", true, np.where(true < "5", true, predicted), average=None, zero_division=0)
