@@ -37,4 +37,5 @@ cdef class Builder:
     cdef void forget_draws(self) noexcept nogil
     cdef int accept(self, Py_ssize_t index, Split split) except -1 nogil
     cdef int divide(self, Py_ssize_t index) except -1 nogil
+    cdef int bound_children(self, Node* node) except -1 nogil
     cdef void mark_threshold_sides(self, Node* node, const uint32_t* keys) noexcept nogil

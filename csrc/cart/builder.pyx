@@ -10,7 +10,7 @@ from libcpp.vector cimport vector
 
 from fastml._native.cart.ranks cimport RankedColumn, RankedTable
 from fastml._native.cart.sapling cimport Node, Sapling
-from fastml._native.cart.scanner cimport tie_margin
+from fastml._native.cart.scanner cimport clipped, tie_margin
 from fastml._native.cart.splitter cimport Split, Splitter
 from fastml._native.cart.targets cimport Targets
 from fastml._native.common.bitset cimport has_bit
@@ -27,7 +27,7 @@ cdef enum:
 cdef class Builder:
     def __init__(self, RankedTable table, Targets targets, rules, Team team):
         self.table, self.team, self.sapling = table, team, Sapling(targets)
-        self.splitter = Splitter(table, targets, rules.min_samples_leaf, rules.max_bins)
+        self.splitter = Splitter(table, targets, rules.min_samples_leaf, rules.max_bins, rules.directions)
         self.max_depth, self.max_leaves, self.max_features = rules.max_depth, rules.max_leaf_nodes, rules.max_features
         self.min_rows_to_split = max(rules.min_samples_split, 2 * rules.min_samples_leaf)
         self.min_weight_share, self.min_gain_share = rules.min_weight_fraction_leaf, rules.min_gain
@@ -71,6 +71,7 @@ cdef class Builder:
         """Load a node and describe it. Returns whether it may be split."""
         cdef Node* node = &self.sapling.nodes[index]
         self.splitter.load(self.sample.rows + node.start, node.count, self.sample.weights)
+        self.splitter.scanner.bounds = node.bounds
         self.sapling.describe(index, self.splitter.tally)
         return not self.splitter.tally.is_pure and node.count >= self.min_rows_to_split and node.depth < self.max_depth
 
@@ -140,6 +141,19 @@ cdef class Builder:
         self.sapling.nodes[index].left = self.sapling.nodes.size()
         self.sapling.add_node(node.start, n_left, node.depth + 1, random_bits(~node.seed, 0))
         self.sapling.add_node(node.start + n_left, node.count - n_left, node.depth + 1, random_bits(~node.seed, 1))
+        return 0 if self.splitter.directions.empty() else self.bound_children(&self.sapling.nodes[index])
+
+    cdef int bound_children(self, Node* node) except -1 nogil:
+        """Below a split on a constrained feature, no prediction may cross the midpoint of the two children's."""
+        cdef Node* children = &self.sapling.nodes[node.left]
+        cdef int side, direction = self.splitter.directions[node.split.feature]
+        cdef double middle = 0
+        children[0].bounds = children[1].bounds = node.bounds
+        if direction:
+            for side in range(2):
+                self.splitter.load(self.sample.rows + children[side].start, children[side].count, self.sample.weights)
+                middle += clipped(self.splitter.tally.value.back(), node.bounds) / 2
+            children[direction < 0].bounds.high = children[direction > 0].bounds.low = middle
         return 0
 
     cdef void mark_threshold_sides(self, Node* node, const uint32_t* keys) noexcept nogil:

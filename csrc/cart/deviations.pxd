@@ -48,3 +48,11 @@ cdef inline double add_value(Halves* halves, double value, double weight) except
     while lower.heap.size() > 1 and lower.weight - upper.weight >= 2 * lower.heap.top().second:
         hand_over(lower, upper)
     return lower.heap.top().first * (lower.weight - upper.weight) - lower.total - upper.total
+
+
+cdef inline double median(Halves* halves) noexcept nogil:
+    """Midway between the halves if they weigh the same."""
+    cdef double top = halves.lower.heap.top().first
+    if halves.upper.heap.empty() or halves.lower.weight > halves.upper.weight:
+        return top
+    return (top - halves.upper.heap.top().first) / 2

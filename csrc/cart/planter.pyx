@@ -10,7 +10,7 @@ from fastml._native.cart.ranks cimport RankedTable
 from fastml._native.cart.sapling cimport Node, Sapling
 from fastml._native.cart.scanner cimport tie_margin
 from fastml._native.cart.splitter cimport Split
-from fastml._native.cart.targets cimport Targets
+from fastml._native.cart.targets cimport ABSOLUTE, Targets
 from fastml._native.common.team cimport Team
 
 import numpy as np
@@ -27,9 +27,11 @@ cdef class Planter:
     cdef Targets targets
     cdef Team team
     cdef list idle
+    cdef bint keeps_inner_values  # medians and clipped values do not follow from the leaves'
 
     def __init__(self, RankedTable table, Targets targets, rules, Team team):
         self.table, self.targets, self.team = table, targets, team
+        self.keeps_inner_values = targets.impurity == ABSOLUTE or len(rules.directions) > 0
         self.idle = [Builder(table, targets, rules, team) for _ in range(team.size)]
 
     def grow(self, const double[::1] weights, const Py_ssize_t[::1] features, uint64_t seed):
@@ -39,7 +41,7 @@ cdef class Planter:
         self.plant(builder, rows, weights, features, seed)
         with nogil:
             builder.grow()
-        tree = builder.sapling.export(self.table)
+        tree = builder.sapling.export(self.table, self.keeps_inner_values)
         self.idle.append(builder)
         return tree
 
@@ -120,6 +122,7 @@ cdef class Planter:
         cdef Split split = node.split
         with nogil:
             builder.splitter.scanner.min_weight = leader.splitter.scanner.min_weight
+            builder.splitter.scanner.bounds = node.bounds
             if not is_loaded:
                 builder.splitter.load(leader.sample.rows + node.start, node.count, leader.sample.weights)
             for i in range(features.shape[0]):
@@ -142,10 +145,11 @@ cdef class Planter:
             cdef Node node = trunk.nodes[index]
             builder.begin(sample, features)
             builder.sapling.add_node(node.start, node.count, node.depth, node.seed)
+            builder.sapling.nodes[0].bounds = node.bounds
             with nogil:
                 builder.grow()
             trunk.graft(index, builder.sapling)
             self.idle.append(builder)
 
         self.team.map(grow_branch, range(len(branches)))
-        return trunk.export(self.table)
+        return trunk.export(self.table, self.keeps_inner_values)

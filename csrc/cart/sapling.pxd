@@ -3,6 +3,7 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
 from fastml._native.cart.ranks cimport RankedTable
+from fastml._native.cart.scanner cimport Bounds
 from fastml._native.cart.splitter cimport Split
 from fastml._native.cart.tally cimport Tally
 from fastml._native.cart.targets cimport Targets
@@ -18,6 +19,7 @@ cdef struct Node:
     Py_ssize_t sides          # where its set of right categories starts in `sets`
     uint32_t below, above     # the children's nearest keys
     double weight, impurity
+    Bounds bounds             # on its prediction, from the monotonic constraints of the splits above it
     Split split
 
 
@@ -34,4 +36,4 @@ cdef class Sapling:
     cdef int keep_sides(self, Py_ssize_t index, const uint8_t* sides, Py_ssize_t n_categories) except -1 nogil
     cdef int graft(self, Py_ssize_t index, Sapling branch) except -1 nogil
     cdef void clear(self) noexcept nogil
-    cdef dict export(self, RankedTable table)
+    cdef dict export(self, RankedTable table, bint with_inner_values)

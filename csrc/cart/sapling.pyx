@@ -6,8 +6,9 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libcpp.vector cimport vector
 
 from fastml._native.cart.ranks cimport RankedTable
+from fastml._native.cart.scanner cimport clipped
 from fastml._native.cart.tally cimport Tally
-from fastml._native.cart.targets cimport ABSOLUTE, LABELS, SCALAR, Targets
+from fastml._native.cart.targets cimport LABELS, SCALAR, Targets
 from fastml._native.common.arrays cimport drain
 from fastml._native.common.bitset cimport bitset_bytes, put_bit
 from fastml._native.trees.recorder cimport Recorder
@@ -29,6 +30,7 @@ cdef class Sapling:
         cdef Node node
         node.start, node.count, node.depth, node.seed = start, count, depth, seed
         node.left, node.split.merit = 0, -INFINITY
+        node.bounds.low, node.bounds.high = -INFINITY, INFINITY
         self.nodes.push_back(node)
         return self.nodes.size() - 1
 
@@ -36,7 +38,12 @@ cdef class Sapling:
         cdef Node* node = &self.nodes[index]
         node.weight, node.impurity = tally.weight, tally.impurity
         node.value, node.pure_label = self.values.size(), -1
-        if tally.is_pure and self.targets.form == LABELS:
+        cdef double bounded = clipped(tally.value.back(), node.bounds)
+        if bounded != tally.value.back():
+            if self.targets.is_classes:
+                self.values.push_back(1 - bounded)
+            self.values.push_back(bounded)
+        elif tally.is_pure and self.targets.form == LABELS:
             node.pure_label = tally.labels[0]
         elif self.targets.form == SCALAR and self.targets.is_classes:
             if tally.is_pure:
@@ -73,8 +80,8 @@ cdef class Sapling:
         self.sets.insert(self.sets.end(), branch.sets.begin(), branch.sets.end())
         return 0
 
-    cdef dict export(self, RankedTable table):
-        """The arrays of a TreeStore, each leaf's size and impurity, and any medians of the splits."""
+    cdef dict export(self, RankedTable table, bint with_inner_values):
+        """The arrays of a TreeStore, each leaf's size and impurity, and if wanted the splits' values."""
         cdef const int64_t[::1] sizes = table.n_categories
         cdef Recorder recorder = Recorder(self.n_values)
         cdef vector[Py_ssize_t] order = [0]
@@ -101,7 +108,7 @@ cdef class Sapling:
                 recorder.add_split(node.split.feature, 0, node.split.missing_left, max(node.split.gain, 0))
                 if sizes[node.split.feature]:
                     recorder.add_categories(&self.sets[node.sides], sizes[node.split.feature])
-                if self.targets.impurity == ABSOLUTE:
+                if with_inner_values:
                     medians.insert(medians.end(), value, value + self.n_values)
             # These reads are all over the table. In a loop of their own, they wait for memory together.
             for position in range(splits.size()):

@@ -20,6 +20,10 @@ cdef struct Cut:
     double left_weight
 
 
+cdef struct Bounds:
+    double low, high
+
+
 @cython.final
 cdef class Scanner:
     cdef Tally tally
@@ -32,6 +36,9 @@ cdef class Scanner:
     cdef vector[double] left_weights, scores
     cdef vector[uint32_t] lasts
     cdef vector[double] left         # a row of statistics
+    cdef int direction               # under a monotonic constraint, the sign of right minus left; otherwise 0
+    cdef Bounds bounds               # on both children's predictions, if there is a direction
+    cdef vector[Pair] predictions    # likewise, for each item: those of the children of a cut after it
 
     cdef int scan(self, Sequence sequence, Py_ssize_t first, double to_beat, Cut* cut) except -1 nogil
     cdef void find_range(self, Sequence sequence, Py_ssize_t first) noexcept nogil
@@ -39,7 +46,13 @@ cdef class Scanner:
     cdef double sweep_labels(self, Sequence sequence) noexcept nogil
     cdef double sweep_vectors(self, Sequence sequence) noexcept nogil
     cdef double sweep_deviations(self, Sequence sequence) except? -1 nogil
+    cdef void sweep_means(self, Sequence sequence) noexcept nogil
+    cdef void refuse_disorder(self) noexcept nogil
     cdef double score_candidates(self) noexcept nogil
+
+
+cdef inline double clipped(double value, Bounds bounds) noexcept nogil:
+    return min(max(value, bounds.low), bounds.high)
 
 
 cdef inline double tie_margin(Tally tally) noexcept nogil:

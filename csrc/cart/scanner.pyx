@@ -10,7 +10,7 @@ from libc.math cimport INFINITY, log
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from fastml._native.cart.deviations cimport Halves, add_value, reset
+from fastml._native.cart.deviations cimport Halves, add_value, median, reset
 from fastml._native.cart.tally cimport Tally
 from fastml._native.cart.targets cimport ABSOLUTE, ENTROPY, LABELS, POISSON, SCALAR, SQUARES, Targets, x_log_x
 from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, Pair, Pairs, doubles, load_doubles
@@ -41,6 +41,8 @@ cdef class Scanner:
             self.left_weights.resize(sequence.count + DOUBLE_LANES)
             self.scores.resize(sequence.count + DOUBLE_LANES)
             self.lasts.resize(sequence.count + DOUBLE_LANES)
+        if self.direction:
+            self.predictions.resize(self.lasts.size())
         self.find_range(sequence, first)
         if self.targets.form == SCALAR:
             parent = self.sweep_scalars(sequence)
@@ -50,6 +52,10 @@ cdef class Scanner:
             parent = self.sweep_deviations(sequence)
         else:
             parent = self.sweep_vectors(sequence)
+        if self.direction:
+            if self.targets.impurity != ABSOLUTE:
+                self.sweep_means(sequence)
+            self.refuse_disorder()
         top = self.score_candidates()
         if not top - parent > to_beat:
             return False
@@ -158,11 +164,38 @@ cdef class Scanner:
                     i = count - 1 - step if side else step
                     item = &self.tally.of_rows[index_of(sequence.items[i]) * stride]
                     deviations[2 * i - side] += add_value(&halves, item[d] / item[stride - 1], item[stride - 1])
+                    if self.direction:
+                        (<double*>self.predictions.data())[2 * i - side] = self.tally.value[0] + median(&halves)
         for i in range(self.stop):
             left_weight += self.tally.of_rows[index_of(sequence.items[i]) * stride + stride - 1]
             note(&notes, i, -deviations[2 * i], -deviations[2 * i + 1], left_weight)
         self.n_candidates = notes.count
         return -self.tally.impurity
+
+    cdef void sweep_means(self, Sequence sequence) noexcept nogil:
+        """Of the one target, or of the second class's indicator."""
+        cdef const double* source = statistics(self.tally, sequence)
+        cdef Py_ssize_t i, at, d = self.targets.width - 1, stride = self.targets.stride
+        cdef double left = 0, weight = 0, total = self.tally.total[d], whole = self.tally.weight
+        cdef double centre = self.tally.value[0] if self.targets.form == SCALAR else 0
+        for i in range(self.stop):
+            at = index_of(sequence.items[i])
+            if self.targets.form == LABELS and sequence.of_rows:
+                left, weight = left + source[at] * self.tally.labels[at], weight + source[at]
+            else:
+                left, weight = left + source[at * stride + d], weight + source[at * stride + stride - 1]
+            self.predictions[i] = Pair.of(centre + left / weight, centre + (total - left) / (whole - weight))
+
+    cdef void refuse_disorder(self) noexcept nogil:
+        """Empty the left child of each candidate that would break the order, so that scoring refuses it."""
+        cdef Py_ssize_t i
+        cdef double left, right
+        for i in range(self.n_candidates):
+            left, right = self.predictions[self.lasts[i]].g(), self.predictions[self.lasts[i]].h()
+            if self.direction < 0:
+                left, right = right, left
+            if not self.bounds.low <= left <= right <= self.bounds.high:
+                self.left_weights[i] = 0
 
     cdef double score_candidates(self) noexcept nogil:
         cdef Doubles left, right, scores, refused = doubles(-INFINITY), top = refused

@@ -29,6 +29,7 @@ cdef class Splitter:
     cdef Tally tally
     cdef Scanner scanner
     cdef Py_ssize_t max_bins
+    cdef vector[int] directions            # of each feature's monotonic constraint; empty if there are none
     cdef vector[uint32_t] keys, bins, positions
     cdef vector[uint32_t] position_of_row  # only for sparse tables
     cdef vector[uint64_t] items, spare

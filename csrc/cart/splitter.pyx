@@ -32,9 +32,10 @@ cdef enum:
 
 @cython.final
 cdef class Splitter:
-    def __init__(self, RankedTable table, Targets targets, Py_ssize_t min_rows, Py_ssize_t max_bins):
+    def __init__(self, RankedTable table, Targets targets, Py_ssize_t min_rows, Py_ssize_t max_bins, directions):
         self.table, self.tally, self.max_bins = table, Tally(targets), max_bins
         self.scanner = Scanner(self.tally, min_rows)
+        self.directions = directions
         self.position_of_row.resize(table.n_rows if table.table.is_sparse else 0)
 
     cdef int load(self, const uint32_t* rows, Py_ssize_t count, const double* weights) except -1 nogil:
@@ -54,7 +55,9 @@ cdef class Splitter:
         cdef RankedColumn* column = &self.table.columns[feature]
         cdef Sequence sequence = Sequence(self.items.data(), 0, False)
         cdef Py_ssize_t count = self.tally.count
-        cdef bint is_scalar = self.tally.targets.form == SCALAR, adds_up = self.tally.targets.impurity != ABSOLUTE
+        self.scanner.direction = 0 if self.directions.empty() else self.directions[feature]
+        cdef bint has_shortcuts = self.tally.targets.form == SCALAR and not self.scanner.direction
+        cdef bint adds_up = self.tally.targets.impurity != ABSOLUTE
         cdef KeyRange keys
         if column.categorical:
             return self.try_subsets(feature, best)
@@ -66,12 +69,12 @@ cdef class Splitter:
         keys = self.gather(feature)
         if keys.lowest == keys.missing or (keys.lowest == keys.highest and not keys.has_gaps):
             return False
-        if is_scalar and count <= TINY_ROWS and self.scanner.min_rows == 1 and not keys.has_gaps:
+        if has_shortcuts and count <= TINY_ROWS and self.scanner.min_rows == 1 and not keys.has_gaps:
             self.try_tiny(feature, keys, best)
             return True
         if adds_up and 0 < self.max_bins < count and not column.is_thin:
             self.count_rows(keys, shift_to_fit(keys, self.max_bins), &sequence)
-        elif is_scalar and count > FEWEST_BOUNDED_ROWS and keys.highest - keys.lowest > count // 2:
+        elif has_shortcuts and count > FEWEST_BOUNDED_ROWS and keys.highest - keys.lowest > count // 2:
             return self.try_bounded(feature, keys, best)
         elif adds_up and (keys.highest - keys.lowest) * self.tally.targets.stride <= BIN_VALUES_PER_ROW * count:
             self.count_rows(keys, 0, &sequence)

@@ -27,6 +27,7 @@ from fastml._base.parameters import (
 from fastml._base.peers import peers
 from fastml.ensemble._learners import GrowthRules
 from fastml.tree._model import TreeModel
+from fastml.tree._monotony import read_directions
 
 PARAMETERS_DOC = """
     Parameters
@@ -187,33 +188,9 @@ class _XGBParameters(TreeModel):
         if self.tree_method == "exact":  # XGBoost's exact method grows a tree in full before it applies gamma
             rules["pruning_gamma"] = rules.pop("gamma")
         return GrowthRules(
-            **rules, monotone_directions=_read_directions(self.monotone_constraints, names, n_categories)
+            **rules,
+            monotone_directions=read_directions("monotone_constraints", self.monotone_constraints, names, n_categories),
         )
 
     def _max_delta_step(self) -> float:
         return self.max_delta_step or 0.0
-
-
-def _read_directions(constraints: Any, names: list[str] | None, n_categories: np.ndarray) -> np.ndarray:
-    if constraints is None:
-        return np.zeros(len(n_categories), np.int8)
-    labels = names or [str(index) for index in range(len(n_categories))]
-    if isinstance(constraints, str):  # XGBoost's "(1,0,-1)"
-        constraints = [
-            {"1": 1, "0": 0, "-1": -1}.get(part.strip(), part) for part in constraints.strip("()[], ").split(",")
-        ]
-    elif isinstance(constraints, dict):
-        by_label = {str(key): direction for key, direction in constraints.items()}
-        if strangers := sorted(set(by_label) - set(labels)):
-            raise InvalidParameterError(f"monotone_constraints names {strangers}, which are not columns of X.")
-        constraints = [by_label.get(label, 0) for label in labels]
-    if len(constraints) != len(labels) or not all(direction in (-1, 0, 1) for direction in constraints):
-        raise InvalidParameterError(
-            f"monotone_constraints must be 1, 0 or -1 for each of the {len(labels)} columns. Got {constraints!r}."
-        )
-    directions = np.array(constraints, np.int8)
-    if unordered := [labels[index] for index in np.flatnonzero(directions * n_categories)]:
-        raise InvalidParameterError(
-            f"monotone_constraints cannot apply to {unordered}, whose categories have no order."
-        )
-    return directions

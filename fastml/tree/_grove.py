@@ -16,7 +16,7 @@ from fastml.tree._store import TreeStore, join_fields
 class Details(Part, saved_name="cart details"):
     n_rows: np.ndarray  # for each leaf
     impurity: np.ndarray  # for each leaf, times its cover
-    medians: np.ndarray  # for each split, under absolute error; other values follow from the leaves'
+    medians: np.ndarray  # for each split, under absolute error or constraints; other values follow from the leaves'
 
     def saved_fields(self) -> dict[str, Any]:
         return {name: narrow(array) for name, array in super().saved_fields().items()}
@@ -29,7 +29,10 @@ class Grove(NamedTuple):
     @classmethod
     def join(cls, groves: list[Self], team: Team) -> Self:
         details = join_fields([grove.details for grove in groves], ["impurity", "n_rows", "medians"], team)
-        return cls(TreeStore.join([grove.store for grove in groves], team), Details(**details))
+        store = TreeStore.join([grove.store for grove in groves], team)
+        if len(details["medians"]) < len(store.threshold):  # only some trees have them, after a warm start
+            details["medians"] = details["medians"][:0]
+        return cls(store, Details(**details))
 
     def tree(self, index: int) -> Self:
         _, splits, leaves = self.store.extent(index)

@@ -11,8 +11,8 @@ import numpy as np
 from fastml._base.estimator import with_parameters
 from fastml._base.examples import Examples
 from fastml._base.parameters import (
-    Advice,
     Amount,
+    ArrayLike,
     InvalidParameterError,
     Jobs,
     NonNegative,
@@ -28,6 +28,7 @@ from fastml._native.cart.targets import Impurity, Targets
 from fastml._native.common.team import Team
 from fastml.tree._grove import Details, Grove
 from fastml.tree._model import TreeModel
+from fastml.tree._monotony import read_directions
 from fastml.tree._packing import narrow
 from fastml.tree._pruning import too_weak
 from fastml.tree._store import TreeStore
@@ -72,7 +73,8 @@ CART_DOC = f"""{LIMITS_DOC}
     n_jobs, random_state
         Threads (by default, all usable cores) and the seed. Threads never change the result.
     monotonic_cst
-        Not supported."""
+        For each column, 1 if the prediction may only rise with it, -1 if it may only fall, and otherwise 0; or a dict
+        of these by name. For one output; of two classes, it is the second's probability that is held."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,7 @@ class Rules:
     min_gain: float  # for each unit of weight, in the engine's units
     max_features: int = 0
     max_bins: int = 0
+    directions: Sequence[int] = ()  # for each column, unless none is constrained
 
 
 @with_parameters
@@ -124,7 +127,7 @@ class _CartLimits(_Limits):
     max_bins: TwoOrMore | None = None
     n_jobs: Jobs = None
     random_state: RandomState = None
-    monotonic_cst: Annotated[None, Advice("XGBClassifier and XGBRegressor have monotone_constraints.")] = None
+    monotonic_cst: ArrayLike | dict | None = None
 
 
 def count_features(max_features: MaxFeatures, n_columns: int) -> int:
@@ -152,10 +155,17 @@ class Nursery:
             self.unit,
             max_features=count_features(limits.max_features, n_columns_each or table.n_columns),
             max_bins=limits.max_bins or 0,
+            directions=() if limits.monotonic_cst is None else self._directions(model, limits.monotonic_cst),
         )
         # A constant column uses up a draw, as in scikit-learn, but when all are drawn it only costs time.
         self.usable = self.ranked.varying_columns() | (self.rules.max_features < (n_columns_each or table.n_columns))
         self.planter = Planter(self.ranked, Targets(y, n_classes, impurity), self.rules, team)
+
+    def _directions(self, model: Any, constraints: Any) -> list[int]:
+        if model.n_outputs_ > 1 or sum(model._class_counts()) > 2:
+            raise InvalidParameterError("monotonic_cst needs a single output: one number, or one of two classes.")
+        directions = read_directions("monotonic_cst", constraints, model._column_names, self.ranked.n_categories)
+        return directions.tolist() if directions.any() else []
 
     def grow(self, weights: np.ndarray, seed: int, columns: np.ndarray | None = None, *, together: bool) -> Grove:
         """One tree: `together` on the whole team, or else on the thread that the team's map() has called."""

@@ -41,7 +41,9 @@ class _SingleTree(Outputs, _Limits):
         """The fitted tree, in scikit-learn's arrays."""
         nodes = self._fitted_nodes()
         if "tree" not in self._notes.cache:
-            self._notes.cache["tree"] = Tree.of(nodes, self._missing_left(), self.n_features_in_, self._class_counts())
+            model = self._copy(cache={"nodes": nodes})
+            vars(model).pop("feature_names_in_", None)  # a view takes bare arrays without a warning
+            self._notes.cache["tree"] = Tree.of(model, nodes, self._missing_left())
         return self._notes.cache["tree"]
 
     @property
@@ -79,10 +81,14 @@ class _SingleTree(Outputs, _Limits):
         nodes, ends = self._fitted_nodes(), self._ends(X_val)
         weights = read_weights(sample_weight, ends.shape[0])
         marked = no_help_on(nodes, ends, self._read_held_out(y_val, ends.shape[0]), self._class_counts(), weights)
-        pruned = object.__new__(type(self))
-        pruned.__dict__.update(self.__dict__, _notes=Notes(self._notes.columns_with_gaps))
+        pruned = self._copy(cache={})
         pruned._keep(nodes.collapse(marked))
         return pruned
+
+    def _copy(self, cache: dict[str, Any]) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__, _notes=Notes(self._notes.columns_with_gaps, cache))
+        return twin
 
     def _fitted_nodes(self) -> Nodes:
         raise NotImplementedError

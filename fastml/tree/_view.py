@@ -1,8 +1,8 @@
 """`tree_`: a fitted tree in scikit-learn's arrays."""
 
 import sys
-from dataclasses import dataclass
-from typing import Self
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 
@@ -36,11 +36,13 @@ class Tree:
     n_features: int
     n_outputs: int
     max_n_classes: int
+    _model: Any = field(repr=False)
 
     @classmethod
-    def of(cls, nodes: Nodes, missing_left: np.ndarray, n_features: int, n_classes: list[int]) -> Self:
+    def of(cls, model: Any, nodes: Nodes, missing_left: np.ndarray) -> Self:
+        """`model` is the view's own, so that no later fit changes it."""
         number, is_leaf = nodes.shape.preorder, nodes.feature < 0
-        widths = n_classes or [1] * nodes.value.shape[1]
+        widths = model._class_counts() or [1] * nodes.value.shape[1]
         value = np.zeros((len(number), len(widths), max(widths)))
         value[:, np.arange(max(widths)) < np.array(widths)[:, None]] = nodes.value
         arrays = {
@@ -67,7 +69,24 @@ class Tree:
             node_count=len(number),
             n_leaves=int(is_leaf.sum()),
             max_depth=int(nodes.shape.depth.max()),
-            n_features=n_features,
+            n_features=model.n_features_in_,
             n_outputs=len(widths),
             max_n_classes=max(widths),
+            _model=model,
         )
+
+    def apply(self, X: Any) -> np.ndarray:
+        return self._model.apply(X)
+
+    def decision_path(self, X: Any) -> Any:
+        return self._model.decision_path(X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The `value` of each row's leaf, without the axis of outputs if there is only one."""
+        values = self.value[self.apply(X)]
+        return values[:, 0] if self.n_outputs == 1 else values
+
+    def compute_node_depths(self) -> np.ndarray:
+        """The root's is 1."""
+        shape = self._model._fitted_nodes().shape
+        return shape.depth[np.argsort(shape.preorder)] + 1

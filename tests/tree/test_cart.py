@@ -13,6 +13,7 @@ from scipy import sparse
 from sklearn import tree as sklearn_tree
 
 from fastml import tree as our_tree
+from fastml.ensemble import RandomForestRegressor
 from fastml.tree import DecisionTreeClassifier, DecisionTreeRegressor, export_text
 from tests.reference import quinlan
 
@@ -235,3 +236,54 @@ def test_growing_a_chain_needs_no_stack(run_python):
         threading.Thread(target=lambda: print(DecisionTreeClassifier(n_jobs=1).fit(X, X[:, 0] % 2).get_depth())).start()
     """
     assert run_python(script) == "9999"
+
+
+@pytest.mark.parametrize(
+    ("criterion", "n_classes"), [(task[0], task[2]) for task in TASKS if task[1] == 1 and task[2] < 3]
+)
+@pytest.mark.parametrize("limits", [{}, {"max_leaf_nodes": 12}])
+def test_monotonic_constraints_give_scikit_learns_tree(criterion, n_classes, limits, rng):
+    X = rng.random((600, 3)).astype("f4")
+    y = np.exp(np.sin(6 * X).sum(axis=1) / 2 + X[:, 0] - X[:, 1] + rng.normal(0, 0.3, 600))
+    y, weights = y > 1 if n_classes else y, rng.uniform(1, 2, 600)
+    name, method = ("DecisionTreeClassifier", "predict_proba") if n_classes else ("DecisionTreeRegressor", "predict")
+    settings = ALWAYS | limits | {"criterion": criterion, "monotonic_cst": [1, -1, 0], "max_depth": 4}
+    ours, theirs = (getattr(module, name)(**settings).fit(X, y, weights) for module in (our_tree, sklearn_tree))
+    assert_allclose(getattr(ours, method)(X), getattr(theirs, method)(X), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "model", [DecisionTreeRegressor(), DecisionTreeRegressor(ccp_alpha=1e-4), RandomForestRegressor(3, max_features=2)]
+)
+def test_monotonic_constraints_hold_on_a_raw_table_for_any_threads(model, rng, monkeypatch):
+    monkeypatch.setattr("fastml._base.threads._usable_cores", lambda: 2)
+    numbers = rng.random((20_000, 3))
+    y = np.sin(9 * numbers).sum(axis=1) + numbers[:, 0] + rng.normal(size=len(numbers))
+    X = pd.DataFrame(np.where(numbers < 0.1, np.nan, numbers), columns=["up", "down", "free"])
+    X["kind"] = np.where(y > 1, "a", rng.choice(["a", "b", "c"], len(y)))
+    model.set_params(monotonic_cst={"up": 1, "down": -1}, random_state=0)
+    assert_array_equal(*(model.set_params(n_jobs=n_jobs).fit(X, y).predict(X) for n_jobs in (1, 2)))
+    for column, sign in model.monotonic_cst.items():
+        steps = sign * np.diff([model.predict(X[:300].assign(**{column: at})) for at in np.linspace(0, 1, 15)], axis=0)
+        assert steps.min() >= 0
+        assert steps.max() > 0
+
+
+@pytest.mark.parametrize(
+    ("constraints", "y", "cause"),
+    [([1, 0], [0, 1, 2], "single output"), ([1], [0, 1, 1], "each of the 2"), ([0, 1], [0, 1, 1], "no order")],
+)
+def test_monotonic_constraints_that_mean_nothing_are_refused(constraints, y, cause):
+    with pytest.raises(ValueError, match=f"monotonic_cst.*{cause}"):
+        DecisionTreeClassifier(monotonic_cst=constraints).fit(pd.DataFrame({"n": [1, 2, 3], "c": list("abc")}), y)
+
+
+def test_the_methods_of_tree_match_scikit_learns_and_outlive_a_refit(rng):
+    X, y = rng.random((200, 2)).astype("f4"), rng.random(200)
+    model = DecisionTreeRegressor(**ALWAYS).fit(pd.DataFrame(X, columns=["a", "b"]), y)
+    ours, theirs = model.tree_, sklearn_tree.DecisionTreeRegressor(**ALWAYS).fit(X, y).tree_
+    model.fit(X, y[::-1])
+    assert_array_equal(ours.apply(X), theirs.apply(X))
+    assert_allclose(ours.predict(X), theirs.predict(X))
+    assert_array_equal(ours.decision_path(X).toarray(), theirs.decision_path(X).toarray())
+    assert_array_equal(ours.compute_node_depths(), theirs.compute_node_depths())
