@@ -1,35 +1,38 @@
 """The spatial trees, on their own."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar, get_args
 
 import numpy as np
 
 from fastml._base import state
 from fastml._base.names import check_same_names
 from fastml._base.numbers import Numbers, read_matrix
-from fastml._base.parameters import Advice, PositiveCount, check_value
+from fastml._base.parameters import Positive, PositiveCount, check_value
+from fastml._base.targets import read_weights
 from fastml._space.indexes import Algorithm
+from fastml._space.metric import NativeName, OtherName, ScipyName
+from fastml.neighbors._density import DensityKernel, log_density
 from fastml.neighbors._points import Points, ragged
-
-_NoWeights = Annotated[None, Advice("These trees have no kernel_density, which is all that weights are for.")]
 
 _USAGE = """
 
     Results are exact, and ordered by distance and then by row. Metrics are those of fastml.metrics.pairwise_distances,
     and other keywords go to the metric. Leaves hold up to `leaf_size` points, rounded up to a multiple of 32.
-    The tree keeps X itself as `data`, so build it again after changing X.
+    The tree keeps X itself as `data`, so build it again after changing X. Only `kernel_density` uses `sample_weight`.
     """
 
 
 class _Tree:
     _algorithm: ClassVar[Algorithm]
+    valid_metrics: ClassVar[list[str]] = [*get_args(NativeName), *get_args(OtherName), *get_args(ScipyName)]
+    sample_weight: np.ndarray | None = None
 
     def __init__(
-        self, X: Any, leaf_size: int = 40, metric: Any = "minkowski", sample_weight: _NoWeights = None, **kwargs: Any
+        self, X: Any, leaf_size: int = 40, metric: Any = "minkowski", sample_weight: Any = None, **kwargs: Any
     ) -> None:
         check_value("leaf_size", leaf_size, PositiveCount)
-        check_value("sample_weight", sample_weight, _NoWeights)
         numbers = read_matrix(X)
+        self.sample_weight = read_weights(sample_weight, numbers.values.shape[0])
         self._column_names = None if numbers.names is None else [str(name) for name in numbers.names]
         self._points = Points.indexed(
             numbers,
@@ -80,6 +83,26 @@ class _Tree:
     def two_point_correlation(self, X: Any, r: Any, dualtree: bool = False) -> np.ndarray:
         """For each radius in r, the number of pairs of a query and a point that are within it."""
         return np.array([self.query_radius(X, radius, count_only=True).sum() for radius in np.atleast_1d(r)])
+
+    def kernel_density(
+        self,
+        X: Any,
+        h: float,
+        kernel: DensityKernel = "gaussian",
+        atol: float = 0,
+        rtol: float = 1e-8,
+        breadth_first: bool = True,
+        return_log: bool = False,
+    ) -> np.ndarray:
+        """At each query, the weighted sum of a kernel of bandwidth h on each point. Each kernel has an integral of one.
+
+        The sum is exact, so it meets any `atol` and `rtol`, and `breadth_first` changes nothing.
+        """
+        check_value("h", h, Positive)
+        check_value("kernel", kernel, DensityKernel)
+        weights = np.ones(self.data.shape[0]) if self.sample_weight is None else self.sample_weight
+        logs = log_density(self._points, weights, self._read_queries(X), kernel, h)
+        return logs if return_log else np.exp(logs)
 
     def _read_queries(self, X: Any) -> Numbers:
         queries = read_matrix(X)
