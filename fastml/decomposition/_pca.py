@@ -3,7 +3,7 @@
 import math
 from dataclasses import field
 from numbers import Integral
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from scipy import sparse
@@ -14,18 +14,18 @@ from fastml._base.estimator import Estimator, fits, with_parameters
 from fastml._base.memory import allocate
 from fastml._base.names import record_columns
 from fastml._base.numbers import Numbers, read_matrix, read_matrix_for
-from fastml._base.parameters import Advice, Count, Jobs, NonNegative, PositiveCount, ProperShare, RandomState, draw_seed
+from fastml._base.parameters import Count, Jobs, NonNegative, PositiveCount, ProperShare, RandomState, draw_seed
 from fastml._base.peers import peers
 from fastml._base.sampling import spread_rows
 from fastml._convex.design import Design
 from fastml._convex.squares import Squares
 from fastml._space.matrices import Pairing
 from fastml._space.metric import Metric
+from fastml.decomposition._evidence import likeliest_count
 from fastml.decomposition._spectrum import Spectrum, by_lanczos, by_power_steps, from_columns, from_rows
 
 _MOST_IN_GRAM, _MOST_IN_SPARSE_GRAM, _FEWEST_IN_FLOAT32 = 2000, 500, 128
 _NEGLIGIBLE = 1e-26  # of the largest variance: a component that is only rounding
-_Components = Annotated[PositiveCount | ProperShare | None, Advice("Instead of 'mle', cross-validate `score`.")]
 
 
 @with_parameters
@@ -37,7 +37,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     Parameters
     ----------
     n_components
-        How many to keep; or the share of the variance that they must explain; or None for all.
+        How many to keep; or the share of the variance that they must explain; "mle" for the number with the most
+        evidence, by Minka's method; or None for all.
     whiten
         Scale each transformed column to a variance of one. A component with no variance gives zeros.
     svd_solver
@@ -53,7 +54,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         Threads; None uses every core.
     """
 
-    n_components: _Components = field(default=None, kw_only=False)
+    n_components: PositiveCount | ProperShare | Literal["mle"] | None = field(default=None, kw_only=False)
     copy: bool = True
     whiten: bool = False
     svd_solver: Literal["auto", "full", "covariance_eigh", "arpack", "randomized"] = "auto"
@@ -75,6 +76,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             raise ValueError(
                 f"n_components={self.n_components} must be at most min(n_samples, n_features={width}) = {rank}."
             )
+        if self.n_components == "mle" and self.n_samples_ < width:
+            raise ValueError("n_components='mle' needs at least as many rows as columns. Give a count or a share.")
         record_columns(self, width, numbers.names)
         problem, (squares, vectors, total) = self._decompose(numbers, rank)
         self.mean_ = problem.design.origin + problem.means
@@ -153,6 +156,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return problem, spectrum
 
     def _count(self, squares: np.ndarray, total: float) -> int:
+        if isinstance(self.n_components, str):
+            return likeliest_count(squares, self.n_samples_)
         if self.n_components is None or isinstance(self.n_components, Integral):
             return int(self.n_components or len(squares))
         return min(len(squares), 1 + int(np.searchsorted(np.cumsum(squares), self.n_components * total, "right")))

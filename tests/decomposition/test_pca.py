@@ -82,7 +82,18 @@ def test_whitening_does_not_magnify_rounding(rng):
     assert_allclose(PCA(whiten=True).fit_transform(X).std(axis=0, ddof=1), [1, 1, 1, 0])
 
 
-@pytest.mark.parametrize(("n_components", "cause"), [(4, "at most"), ("mle", "cross-validate"), (1.0, "n_components")])
+@pytest.mark.parametrize(("n_components", "cause"), [(4, "at most"), ("most", "n_components"), (1.0, "n_components")])
 def test_mistakes_are_named(n_components, cause, rng):
     with pytest.raises(ValueError, match=cause):
         PCA(n_components).fit(rng.random((20, 3)))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_mle_finds_scikit_learns_number_of_components_at_any_scale(seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(60, 12)) * np.maximum(1, random.uniform(-2, 4, 12))
+    expected = theirs.PCA("mle").fit(X).n_components_
+    assert [PCA("mle").fit(X * scale).n_components_ for scale in (1, 1e-20)] == [expected] * 2
+    assert PCA("mle").fit(X[:, :3] @ random.normal(size=(3, 9))).n_components_ == 3
+    with pytest.raises(ValueError, match="as many rows"):
+        PCA("mle").fit(X.T)
