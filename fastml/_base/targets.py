@@ -1,5 +1,6 @@
 """Labels, numeric targets and weights."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import narwhals as nw
@@ -9,7 +10,7 @@ from sklearn.utils import column_or_1d
 
 from fastml._base.columns import factorize_objects, factorize_series, read_array
 from fastml._base.counting import count_whole
-from fastml._base.parameters import ClassWeight
+from fastml._base.parameters import ClassWeight, InvalidParameterError
 from fastml._base.peers import peers
 from fastml._native.common.distinct import number_strings
 
@@ -174,11 +175,16 @@ def as_array(values: Any, name: str, n_rows: int | None = None) -> np.ndarray:
     if values is None:
         raise ValueError(f"This estimator requires {name} to be passed, but the target {name} is None.")
     if sparse.issparse(values):
-        raise ValueError(f"{name} cannot be sparse. Convert it with .toarray().")
+        raise InvalidParameterError(f"{name} cannot be sparse. Convert it with .toarray().")
     if isinstance(values, np.ma.MaskedArray) and values.mask.any():
         raise ValueError(f"{name} contains masked (missing) values. Drop those rows.")
     array = np.asarray(values)
-    if array.dtype.kind in "US" and not isinstance(values, np.ndarray) and len(set(map(type, values))) > 1:
+    if (
+        array.dtype.kind in "US"
+        and isinstance(values, Iterable)
+        and not isinstance(values, np.ndarray)
+        and len(set(map(type, values))) > 1
+    ):
         array = np.array(values, object)  # keeps a NaN among strings from becoming the label "nan"
     _check_length(len(array) if array.ndim else 1, name, n_rows)
     return np.atleast_1d(array)

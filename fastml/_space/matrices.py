@@ -124,6 +124,13 @@ def even_blocks(count: int, most: int, team: Team) -> list[slice]:
     return [slice(first, min(first + step, count)) for first in range(0, count, step)]
 
 
+def check_precomputed(values: Any, largest: float) -> None:
+    if values.shape[0] != values.shape[1]:
+        raise ValueError(f"Precomputed distances must be a square matrix. Got the shape {values.shape}.")
+    if values.diagonal().max() > 1e-5 * largest:
+        raise ValueError("The precomputed distance matrix contains non-zero elements on the diagonal.")
+
+
 def distance_blocks(
     numbers: Numbers, metric: Metric, largest: float, n_jobs: int | None, *, upper: bool = False
 ) -> Iterator[tuple[slice, np.ndarray]]:
@@ -133,10 +140,9 @@ def distance_blocks(
         numbers.values.shape[0],
     )
     if metric.name == "precomputed":
-        if sparse.issparse(values) or values.shape[1] != count:
-            raise ValueError(f"Precomputed distances must be a dense square matrix. Got the shape {values.shape}.")
-        if values.diagonal().max() > 1e-5 * largest:
-            raise ValueError("The precomputed distance matrix contains non-zero elements on the diagonal.")
+        if sparse.issparse(values):
+            raise ValueError("Precomputed distances must be a dense square matrix. Convert them with .toarray().")
+        check_precomputed(values, largest)
     step = max(48, (1 << 20) // count // 24 * 24)
     for first in range(0, count, step):
         rows, start = slice(first, min(first + step, count)), first * upper

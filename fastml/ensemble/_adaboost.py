@@ -1,7 +1,7 @@
 """AdaBoost: SAMME for classes (Zhu et al., 2009) and AdaBoost.R2 for numbers (Drucker, 1997)."""
 
 from collections.abc import Iterator
-from dataclasses import field
+from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from fastml._base.tables import read_table
 from fastml._base.targets import read_weights
 from fastml.ensemble._adaboost_members import ForeignMembers, Members, TreeMembers
 from fastml.ensemble._draws import member_seeds
-from fastml.ensemble._members import ForeignTable, check_base, is_our_tree, with_input_tags_of
+from fastml.ensemble._members import ForeignTable, OfMembers, check_base, is_our_tree, with_input_tags_of
 from fastml.tree._cart import DecisionTreeClassifier, DecisionTreeRegressor
 from fastml.tree._model import TreeModel
 from fastml.tree._outputs import Outputs, PredictsClasses, PredictsNumbers
@@ -41,7 +41,7 @@ class Verdict(NamedTuple):
 
 
 @with_parameters
-class _AdaBoost(Outputs, TreeModel):
+class _AdaBoost(OfMembers, Outputs, TreeModel):
     estimator: Any = field(default=None, kw_only=False)
     n_estimators: PositiveCount = 50
     learning_rate: Positive = 1.0
@@ -68,9 +68,9 @@ class _AdaBoost(Outputs, TreeModel):
         self.estimator_ = clone(base)
         table: Any = read_table(X) if is_our_tree(base) else ForeignTable(X)
         examples = self._read_examples(table, y, sample_weight)
+        weights = np.ones(len(examples.y)) if examples.weights is None else examples.weights / examples.weights.max()
         members = self._members()
-        members.prepare(examples)
-        weights = np.ones(len(examples.y)) if examples.weights is None else examples.weights
+        members.prepare(examples if examples.weights is None else replace(examples, weights=weights))
         self.estimator_weights_, self.estimator_errors_ = np.zeros(self.n_estimators), np.ones(self.n_estimators)
         with progress(type(self).__name__, self.n_estimators, "round", shown=bool(self.verbose)) as advance:
             for index, seed in enumerate(member_seeds(draw_seed(self.random_state), self.n_estimators).tolist()):

@@ -20,7 +20,7 @@ from fastml._native.common.team import Team
 from fastml._native.trees.predictor import Link
 from fastml._native.trees.table import Table
 from fastml.ensemble._draws import Draws, member_seeds, tree_seed
-from fastml.ensemble._members import fitted_tree
+from fastml.ensemble._members import OfMembers, fitted_tree
 from fastml.ensemble._peer_forest import own_members
 from fastml.tree._grove import Details, Grove
 from fastml.tree._growth import Nursery
@@ -46,7 +46,7 @@ AVERAGING_DOC = """n_estimators
 
 
 @with_parameters
-class _Averaging(Outputs, TreeModel):
+class _Averaging(OfMembers, Outputs, TreeModel):
     n_estimators: PositiveCount = field(default=100, kw_only=False)
     bootstrap: bool = True
     oob_score: bool | Callable = False

@@ -1,7 +1,7 @@
 """Prediction and inspection for GradientBoostingClassifier and GradientBoostingRegressor."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,13 +15,15 @@ from fastml._native.trees.predictor import Link
 from fastml._native.trees.table import Table
 from fastml.ensemble._classic_losses import ClassicLoss
 from fastml.ensemble._gbdt_parameters import _GradientBoostingParameters
+from fastml.ensemble._members import OfMembers
 from fastml.tree._cart import DecisionTreeRegressor
 from fastml.tree._grove import Details, Grove
+from fastml.tree._growth import _Limits
 from fastml.tree._single import Notes
 
 
 @with_parameters
-class _GradientBoostingModel(_GradientBoostingParameters):
+class _GradientBoostingModel(OfMembers, _GradientBoostingParameters):
     if TYPE_CHECKING:
 
         def __post_init__(self) -> None:
@@ -69,8 +71,9 @@ class _GradientBoostingModel(_GradientBoostingParameters):
         store = replace(store, value=values, value_row=np.arange(len(values), dtype=np.int32), base=np.zeros(1))
         grove = Grove(store, Details(self._leaf_sizes, np.full(len(values), np.nan), np.empty(0)))
         trees = np.empty(store.n_trees, object)
+        limits = {name: getattr(self, name) for name in ["max_features", *(field.name for field in fields(_Limits))]}
         for index in range(store.n_trees):
-            tree = trees[index] = DecisionTreeRegressor(max_depth=self.max_depth, max_leaf_nodes=self.max_leaf_nodes)
+            tree = trees[index] = DecisionTreeRegressor(**limits)
             tree._schema, tree._column_names = self._schema, self._column_names
             tree.n_features_in_, tree.n_outputs_ = self.n_features_in_, 1
             tree._adopt(grove.tree(index), [])

@@ -1,6 +1,7 @@
 """Fitting for GradientBoostingClassifier and GradientBoostingRegressor."""
 
 from collections.abc import Callable
+from inspect import signature
 from typing import Any, Self
 
 import numpy as np
@@ -101,6 +102,8 @@ class _GradientBoosting(_GradientBoostingModel):
         self.init_ = self.init
         if not isinstance(self.init, str | None):
             weighted = {} if examples.weights is None else {"sample_weight": examples.weights}
+            if weighted and not _may_take_weights(self.init):
+                raise ValueError(f"init, a {type(self.init).__name__}, takes no sample_weight. Leave out one of them.")
             self.init_ = clone(self.init).fit(rows_of(X, examples.taken), rows_of(y, examples.taken), **weighted)
         base = loss.best_constant() if self.init is None else np.zeros(len(loss.parameters))
         return Stage.without_trees(base, self._schema.count_categories(self.n_features_in_))
@@ -148,3 +151,7 @@ class _History:
     def trim(self) -> None:
         for name in self.names:
             setattr(self.model, name, getattr(self.model, name)[: self.model.n_estimators_])
+
+
+def _may_take_weights(model: Any) -> bool:
+    return any(p.name == "sample_weight" or p.kind == p.VAR_KEYWORD for p in signature(model.fit).parameters.values())

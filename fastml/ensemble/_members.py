@@ -1,5 +1,6 @@
 """The members of an ensemble: our own CART trees, which share one table, or any other estimator."""
 
+from collections.abc import Iterator
 from dataclasses import fields, replace
 from typing import Any
 
@@ -14,6 +15,23 @@ from fastml._base.tables import check_shape
 from fastml.tree._cart import DecisionTreeClassifier, DecisionTreeRegressor
 from fastml.tree._grove import Grove
 from fastml.tree._growth import _CartLimits
+
+
+class OfMembers:
+    """Makes an ensemble a sequence of its `estimators_`."""
+
+    def __len__(self: Any) -> int:
+        return len(self.estimators_)
+
+    def __getitem__(self: Any, index: int | slice) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self: Any) -> Iterator[Any]:
+        return iter(self.estimators_)
+
+    def __bool__(self) -> bool:
+        """Otherwise `model or default` would need a fitted model."""
+        return True
 
 
 def tree_like(ensemble: Any, limits: _CartLimits) -> Any:
@@ -77,7 +95,7 @@ class ForeignTable:
         if nw.dependencies.is_into_dataframe(X):
             self.data, self.names = X, nw.from_native(X, eager_only=True).columns
         else:
-            self.data = X.tocsr() if sparse.issparse(X) else np.asarray(X)
+            self.data = X.asformat("csc" if X.format == "csc" else "csr") if sparse.issparse(X) else np.asarray(X)
         self.shape = self.data.shape
         check_shape(self.shape)
 

@@ -32,7 +32,7 @@ def confusion_matrix(
         totals = matrix.sum(axis=_NORMALIZED_AXES[normalize], keepdims=True)
         return matrix / np.where(totals > 0, totals, 1)
     has_whole_weights = sample_weight is not None and np.asarray(sample_weight).dtype.kind in "iub"
-    return matrix.astype(np.int64) if has_whole_weights else matrix
+    return matrix.astype(np.int64) if has_whole_weights and matrix.max() < 2**63 else matrix
 
 
 @checks_options

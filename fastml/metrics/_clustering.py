@@ -12,7 +12,7 @@ from fastml._base.parameters import PositiveCount, RandomState, check_value, dra
 from fastml._base.targets import read_labels
 from fastml._native.distances.expansion import expand
 from fastml._native.distances.panels import Panels
-from fastml._space.matrices import FORMULAS, Pairing, distance_blocks
+from fastml._space.matrices import FORMULAS, Pairing, check_precomputed, distance_blocks
 from fastml._space.metric import Metric, MetricChoice, resolve_metric
 
 
@@ -80,6 +80,11 @@ def _distance_totals(numbers: Numbers, labels: np.ndarray, metric: Metric) -> It
     """(rows, a column of clusters, the rows' summed distances to each), until every pair has been given."""
     largest, values = metric.check(numbers, None), numbers.values
     order, ends = np.argsort(labels, kind="stable"), np.cumsum([0, *np.bincount(labels)])
+    if metric.name == "precomputed" and sparse.issparse(values):  # an entry that is not stored is zero
+        check_precomputed(values, largest)
+        for cluster in range(len(ends) - 1):
+            yield slice(None), cluster, (values @ (labels == cluster).astype(float))[None]
+        return
     if metric.name in FORMULAS and metric.name != "cosine" and not sparse.issparse(values):
         pairing = Pairing(values, values, largest, None)
         points = np.ascontiguousarray(values, pairing.working_dtype)

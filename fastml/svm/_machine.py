@@ -16,7 +16,7 @@ from fastml._base.sampling import middle_row
 from fastml._base.training import Training
 from fastml._convex.design import predict_linear
 from fastml._native.common.magnitude import largest_magnitude
-from fastml._space.metric import Metric
+from fastml._space.metric import LARGEST_VALUE, Metric
 from fastml._space.search import stays_sparse
 from fastml.svm._expansion import Expansion
 from fastml.svm._solver import Settings
@@ -58,7 +58,9 @@ class _Machine(Estimator):
         """The normal w of each separating plane, for the linear kernel."""
         if self.kernel != "linear" or not hasattr(self, "_normals"):
             raise AttributeError("coef_ is only available once a model with the linear kernel is fitted.")
-        return self._normals
+        normals = self._normals.view()
+        normals.flags.writeable = False  # a change would contradict dual_coef_
+        return normals
 
     @property
     def _settings(self) -> Settings:
@@ -68,6 +70,8 @@ class _Machine(Estimator):
         """The kernel, X as the solver takes it, and the origin that was subtracted from that."""
         values = training.numbers.values
         largest = training.numbers.check_finite(self.n_jobs)
+        if largest > LARGEST_VALUE:
+            training.numbers.refuse_non_finite()
         origin = np.zeros(values.shape[1])
         if self.kernel == "precomputed":
             return Expansion(self.kernel, 0, 0, 0), self._square_kernel(training), origin

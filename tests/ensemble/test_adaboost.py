@@ -83,3 +83,9 @@ def test_r2_follows_its_definition(X, signal, loss, base):
     assert_allclose(model.predict(X), medians)
     assert_allclose(list(model.staged_predict(X))[-1], medians)
     assert list(model.staged_score(X, signal))[-1] == pytest.approx(model.score(X, signal))
+
+
+def test_only_the_ratios_of_the_weights_matter(rng):
+    X, y, weights = rng.random((80, 3)), rng.integers(2, size=80), rng.random(80)
+    usual, tiny = (AdaBoostClassifier(n_estimators=5).fit(X, y, weights * scale) for scale in (1, 1e-263))
+    assert_allclose(tiny.predict_proba(X), usual.predict_proba(X))

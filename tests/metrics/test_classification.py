@@ -156,3 +156,8 @@ def test_scorers_can_be_made_of_them(rng):
     model = LogisticRegression().fit(X, y)
     scores = [m.f1_score for m in (metrics, reference)]
     assert len({reference.make_scorer(score, pos_label="bee")(model, X, y) for score in scores}) == 1
+
+
+def test_whole_weights_too_large_for_integers_do_not_wrap_round():
+    matrix = metrics.confusion_matrix([0, 0, 1], [0, 0, 1], sample_weight=[2**62] * 3)
+    assert_array_equal(matrix, [[2.0**63, 0], [0, 2.0**62]])

@@ -36,3 +36,9 @@ def test_a_sample_estimates_the_score(rng):
 def test_the_adjusted_rand_score_is_scikit_learns(pairs):
     first, second = [a for a, _ in pairs], [b for _, b in pairs]
     assert adjusted_rand_score(first, second) == pytest.approx(theirs.adjusted_rand_score(first, second))
+
+
+def test_silhouettes_of_sparse_precomputed_distances(rng):
+    X, labels = rng.integers(3, size=(50, 2)), rng.integers(3, size=50)
+    distances = sparse.csc_array(cdist(X, X))
+    assert_allclose(silhouette_samples(distances, labels, metric="precomputed"), theirs.silhouette_samples(X, labels))

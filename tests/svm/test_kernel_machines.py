@@ -175,3 +175,9 @@ def test_probabilities_from_a_row_of_each_class():
 def test_mistakes_are_named(settings, cause):
     with pytest.raises(ValueError, match=cause):
         SVC(**settings).fit(*make_problem((50, 4), 2))
+
+
+@pytest.mark.parametrize("cls", [SVC, SVR])
+def test_values_whose_squares_overflow_are_refused(cls, rng):
+    with pytest.raises(ValueError, match="too large"):
+        cls().fit(1e300 * rng.random((10, 2)), np.arange(10) % 2)
