@@ -3,6 +3,7 @@
 from importlib import import_module
 
 import numpy as np
+import pytest
 from scipy import sparse
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import get_tags
@@ -21,6 +22,12 @@ def predicting_classes():
     return [
         cls for cls in public_classes() if any(hasattr(cls, name) for name in ("predict", "transform", "kneighbors"))
     ]
+
+
+def having(condition):
+    """Runs a test on each predicting class whose instances meet the condition."""
+    chosen = [cls for cls in predicting_classes() if condition(make(cls))]
+    return pytest.mark.parametrize("cls", chosen, ids=lambda cls: cls.__name__)
 
 
 def make(cls, **overrides):

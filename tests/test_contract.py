@@ -22,16 +22,9 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
-from tests.discovery import make, output, predicting_classes, problem, public_classes
+from tests.discovery import having, make, output, problem, public_classes
 
-CLASSES = predicting_classes()
 NAMES = list("abcde")
-
-
-def having(condition):
-    chosen = [cls for cls in CLASSES if condition(make(cls))]
-    return pytest.mark.parametrize("cls", chosen, ids=lambda cls: cls.__name__)
-
 
 every = having(lambda model: True)
 supervised = having(lambda model: get_tags(model).target_tags.required)
@@ -369,3 +362,11 @@ def test_state_from_a_later_format_is_refused(cls):
     state["_fastml_format"] += 1
     with pytest.raises(ValueError, match="Upgrade fastml"):
         cls().__setstate__(state)
+
+
+@having(lambda model: hasattr(type(model), "estimators_"))
+def test_an_ensemble_is_a_sequence_of_its_members(cls):
+    model, X, _ = fitted(cls)
+    assert make(cls)
+    assert len(model) == len(list(model)) == len(model.estimators_)
+    assert_array_equal(np.ravel(model[-1])[0].predict(X), np.ravel(model.estimators_[-1])[0].predict(X))
