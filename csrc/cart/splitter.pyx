@@ -32,7 +32,7 @@ cdef enum:
 
 @cython.final
 cdef class Splitter:
-    def __init__(self, RankedTable table, Targets targets, Py_ssize_t min_rows, Py_ssize_t max_bins, directions):
+    def __init__(self, RankedTable table, Targets targets, Py_ssize_t min_rows, Py_ssize_t max_bins, directions=()):
         self.table, self.tally, self.max_bins = table, Tally(targets), max_bins
         self.scanner = Scanner(self.tally, min_rows)
         self.directions = directions
