@@ -14,6 +14,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import sklearn
 import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -49,7 +50,12 @@ def expected_failures(model):
     if type(model).__name__ == "ResampledClassifier":
         reason = "a sampler counts rows, not their weights"
         return wrapper | {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+    if sklearn.__version__.startswith("1.6.") and type(model).__name__ == "StandardScaler":
+        return {"check_sample_weight_equivalence_on_sparse_data": "this version's check ignores the sparse tag"}
     if type(model).__name__ == "ThresholdClassifier":
+        if sklearn.__version__.startswith("1.6."):
+            reason = "this version's check makes the two targets binary in different ways"
+            wrapper |= {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
         return wrapper | {"check_classifiers_train": "the predicted class need not be the likelier one"}
     return {}
 

@@ -10,6 +10,7 @@ from typing import Any, Literal, Self
 import narwhals as nw
 import numpy as np
 
+from fastml._base.parameters import InvalidParameterError
 from fastml._native.common.distinct import number_objects, number_strings
 from fastml._native.trees.table import is_readable
 
@@ -89,7 +90,9 @@ def factorize_objects(values: np.ndarray, name: str) -> tuple[np.ndarray, list[A
     try:
         codes, levels = number_objects(values.tolist())
     except TypeError as error:
-        raise TypeError(f"Column {name}: each argument must be a string, a date or a real number ({error}).") from None
+        raise InvalidParameterError(
+            f"Column {name}: each argument must be a string, a date or a real number ({error})."
+        ) from None
     present = [not _is_gap(level) for level in levels]
     if all(present):
         return codes, levels

@@ -6,6 +6,7 @@ from typing import Any, Self
 import narwhals as nw
 import numpy as np
 from scipy import sparse
+from sklearn.utils import _safe_indexing
 
 from fastml._base.columns import Column, read_array, read_series, readable_numbers
 from fastml._base.mapped import is_mapped
@@ -133,3 +134,10 @@ def check_shape(shape: tuple[int, ...]) -> None:
             raise ValueError(f"X is empty: it has 0 {unit}(s) (shape={shape}) while a minimum of 1 is required.")
         if count > MOST_ROWS:
             raise ValueError(f"X has {count:,} {unit}s, and the limit is {MOST_ROWS:,}.")
+
+
+def rows_of(data: Any, rows: np.ndarray | None) -> Any:
+    """In the holder that they came in. scikit-learn 1.6 cannot index pyarrow's."""
+    if rows is None:
+        return data
+    return data.take(rows) if type(data).__module__.startswith("pyarrow") else _safe_indexing(data, rows)

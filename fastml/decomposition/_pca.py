@@ -160,7 +160,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             return likeliest_count(squares, self.n_samples_)
         if self.n_components is None or isinstance(self.n_components, Integral):
             return int(self.n_components or len(squares))
-        return min(len(squares), 1 + int(np.searchsorted(np.cumsum(squares), self.n_components * total, "right")))
+        shares = np.cumsum(squares / (total or 1))  # rounded as explained_variance_ratio_ is
+        return min(len(squares), 1 + int(np.searchsorted(shares, self.n_components, "right")))
 
     def _project(self, numbers: Numbers) -> np.ndarray:
         design = Design(numbers, 1, centre=self.mean_, n_jobs=self.n_jobs, in_float32=_suits_float32(numbers))

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.utils import _safe_indexing
 
 from fastml._base.estimator import with_parameters
 from fastml._base.parameters import InvalidParameterError
+from fastml._base.tables import rows_of
 from fastml._base.targets import read_numbers
 from fastml._native.trees.predictor import Link
 from fastml._native.trees.table import Table
@@ -108,7 +108,3 @@ class _GradientBoostingModel(OfMembers, _GradientBoostingParameters):
         for first in range(0, self._trees.n_trees, width):
             scores = self._sum_leaves(table, first, first + width, Link.IDENTITY, scores)
             yield scores.copy()
-
-
-def rows_of(values: Any, rows: np.ndarray | None) -> Any:
-    return values if rows is None else _safe_indexing(values, rows)

@@ -12,7 +12,7 @@ from fastml._base.examples import Examples
 from fastml._base.names import check_columns
 from fastml._base.parameters import check_value, draw_seed
 from fastml._base.progress import progress
-from fastml._base.tables import RawTable, read_table
+from fastml._base.tables import RawTable, read_table, rows_of
 from fastml._base.targets import read_weights
 from fastml._base.threads import team_for
 from fastml._native.common.team import Team
@@ -22,7 +22,7 @@ from fastml._native.trees.table import Table
 from fastml.ensemble._boosting import Booster
 from fastml.ensemble._classic_losses import ClassicLoss
 from fastml.ensemble._eval_metrics import Metric
-from fastml.ensemble._gbdt_model import _GradientBoostingModel, rows_of
+from fastml.ensemble._gbdt_model import _GradientBoostingModel
 from fastml.ensemble._learners import TreeLearner
 from fastml.ensemble._monitor import Monitor, WatchedSet, encode_finite
 from fastml.ensemble._row_sampling import even_sampler

@@ -8,10 +8,10 @@ import narwhals as nw
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone, is_classifier
-from sklearn.utils import Tags, _safe_indexing, get_tags
+from sklearn.utils import Tags, get_tags
 
 from fastml._base.parameters import InvalidParameterError
-from fastml._base.tables import check_shape
+from fastml._base.tables import check_shape, rows_of
 from fastml.tree._cart import DecisionTreeClassifier, DecisionTreeRegressor
 from fastml.tree._grove import Grove
 from fastml.tree._growth import _CartLimits
@@ -114,4 +114,4 @@ class ForeignTable:
                     for column, repeat in zip(columns, repeats, strict=True)
                 ]
                 data = frame.select(chosen).to_native()
-        return data if rows is None else _safe_indexing(data, rows)
+        return rows_of(data, rows)

@@ -6,9 +6,9 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 from scipy import sparse
-from sklearn.utils import _safe_indexing, indexable
+from sklearn.utils import indexable
 
-from fastml._base.tables import RawTable, as_array
+from fastml._base.tables import RawTable, as_array, rows_of
 from fastml._native.trees.table import is_readable
 
 
@@ -21,7 +21,7 @@ def take_rows(data: Any, rows: np.ndarray) -> Any:
         return data.take(rows, axis=0)
     if sparse.issparse(data):
         return like(data, data.tocsr()[rows])
-    return _safe_indexing(indexable(data)[0], rows)
+    return rows_of(indexable(data)[0], rows)
 
 
 def take_cells(X: Any, rows_by_column: list[np.ndarray]) -> Any:

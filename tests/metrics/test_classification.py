@@ -161,3 +161,9 @@ def test_scorers_can_be_made_of_them(rng):
 def test_whole_weights_too_large_for_integers_do_not_wrap_round():
     matrix = metrics.confusion_matrix([0, 0, 1], [0, 0, 1], sample_weight=[2**62] * 3)
     assert_array_equal(matrix, [[2.0**63, 0], [0, 2.0**62]])
+
+
+def test_lists_of_labels_in_each_row_are_a_bad_value():
+    rows = np.array([[1], [0, 2]], object)
+    with pytest.raises(ValueError, match="Column y_true"):
+        metrics.accuracy_score(rows, rows)
