@@ -1,15 +1,17 @@
 # Every target sets up what it needs in $(VENV). Nothing is installed anywhere else.
 
 PYTHON ?= python3
+OLDEST_PYTHON ?= python3.11
 VENV ?= .venv
 BIN := $(VENV)/bin
 NATIVE_SOURCES := $(wildcard csrc/*.h csrc/*/*)
+PORTABLE_TESTS := tests/test_contract.py tests/test_ecosystem.py
 LOWER_LEVELS = $(shell $(BIN)/python -c "from fastml._native import levels; print(*levels[:-1])")
 
 # pip skips compiling the dependencies to bytecode, so Python must keep what it compiles of them.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench build clean
+.PHONY: demo test compat versions lint bench build clean
 .PRECIOUS: $(VENV)/%.installed
 
 demo: build $(VENV)/demo.installed
@@ -18,6 +20,22 @@ demo: build $(VENV)/demo.installed
 test: build $(VENV)/test.installed
 	for level in $(LOWER_LEVELS); do FASTML_SIMD=$$level $(BIN)/python -m pytest -q -m native || exit; done
 	$(BIN)/python -m pytest -q
+
+# scikit-learn's own tests, on fastml. FAMILIES="svm tree" runs only those.
+compat: build $(VENV)/compat.installed
+	$(BIN)/python -m compat $(FAMILIES)
+
+# The newest dependencies share the usual build. The oldest, on Python 3.11, need one of their own, at one level.
+versions: build
+	$(BIN)/python -m venv $(VENV)-newest
+	$(BIN)/python compat/requirements.py newest | $(VENV)-newest/bin/pip install -q --no-compile -U -r /dev/stdin
+	$(VENV)-newest/bin/python -m pytest -q $(PORTABLE_TESTS)
+	$(OLDEST_PYTHON) -m venv $(VENV)-oldest
+	$(BIN)/python compat/requirements.py oldest | $(VENV)-oldest/bin/pip install -q --no-compile -r /dev/stdin
+	rm -rf build/oldest/fastml build/oldest/csrc && mkdir -p build/oldest
+	cp -Rp csrc fastml setup.py pyproject.toml README.md build/oldest
+	cd build/oldest && FASTML_LEVELS=baseline $(abspath $(VENV))-oldest/bin/python setup.py -q build_ext --inplace
+	$(VENV)-oldest/bin/python -m pytest -q -o pythonpath="build/oldest ." $(PORTABLE_TESTS)
 
 lint: $(VENV)/lint.installed
 	$(BIN)/ruff check .

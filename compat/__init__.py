@@ -1,0 +1,1 @@
+"""Runs scikit-learn's installed tests on fastml: `python -m compat`."""
