@@ -11,7 +11,7 @@ LOWER_LEVELS = $(shell $(BIN)/python -c "from fastml._native import levels; prin
 # pip skips compiling the dependencies to bytecode, so Python must keep what it compiles of them.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test compat versions lint bench build clean
+.PHONY: demo test compat versions lint bench installs build clean
 .PRECIOUS: $(VENV)/%.installed
 
 demo: build $(VENV)/demo.installed
@@ -48,6 +48,10 @@ bench: build $(VENV)/bench.installed
 	for rival in $$(cat benchmarks/rivals.txt); do $(BIN)/pip install -q $$rival || echo "Racing without $$rival"; done
 	$(BIN)/python -m pytest benchmarks -q -rs --benchmark-quiet \
 		$(if $(RACES),-k "$(RACES)") $(if $(DATA),--data "$(DATA)") $(if $(DOCS),--write-docs)
+
+# CASES="sdist wheel" picks cases; NEWEST=path/to/python names the newest Python. Works in a temporary folder.
+installs: | $(BIN)/python
+	$(BIN)/python checks/installs.py $(CASES) $(if $(NEWEST),--newest "$(NEWEST)")
 
 build: $(VENV)/built
 

@@ -171,9 +171,11 @@ class BuildKernels(build_ext):
 
 if __name__ == "__main__":
     levels = chosen_levels()
-    modules = translated([extension(source) for source in sorted(Path("csrc").glob("*/*.pyx"))])
+    modules = [extension(source) for source in sorted(Path("csrc").glob("*/*.pyx"))]
+    if not {"egg_info", "dist_info", "sdist"} & set(sys.argv):  # those only describe or pack the sources
+        modules = [variant for module in translated(modules) for variant in variants(module, levels)]
     setup(
-        ext_modules=[variant for module in modules for variant in variants(module, levels)],
+        ext_modules=modules,
         cmdclass={"build_ext": BuildKernels},
         options={"build": {"build_base": str(BUILD)}, "build_ext": {"parallel": CORES}},
     )
