@@ -12,6 +12,10 @@ except ModuleNotFoundError as error:
     ) from error
 
 levels = [name for name in supported_levels() if glob(f"{name}/*/*.so", root_dir=__path__[0])]
+if not levels:
+    raise ImportError(
+        f"This build of fastml has none of this CPU's levels, {supported_levels()}. Install it again here."
+    )
 level = os.environ.get("FASTML_SIMD") or levels[-1]
 if level not in levels:
     raise ImportError(f"FASTML_SIMD={level!r} is not available with this CPU and build. Choose from {levels}.")
