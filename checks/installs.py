@@ -43,6 +43,8 @@ def expect(text: str, output: str) -> None:
 class Installs:
     def __init__(self, folder: Path, newest: str) -> None:
         self.folder, self.newest = folder, newest
+        self.source = folder / "source"
+        self.run("git", "clone", ROOT, self.source)
 
     def sdist(self) -> None:
         """From the sdist, with GCC"""
@@ -64,7 +66,7 @@ class Installs:
     def git(self) -> None:
         """From a git URL, with Clang, on the newest Python"""
         python = self.environment("git", self.newest)
-        self.install(python, f"git+{ROOT.as_uri()}", CC="clang", CXX="clang++")
+        self.install(python, f"git+{self.source.as_uri()}", CC="clang", CXX="clang++")
         print(self.try_out(python))
 
     def no_openmp(self) -> None:
@@ -91,9 +93,8 @@ class Installs:
     @cached_property
     def built_sdist(self) -> Path:
         python = self.environment("packager")
-        self.run("git", "clone", ROOT, "source")
         self.run(python, "-m", "pip", "install", "build")
-        self.run(python, "-m", "build", "--sdist", "--outdir", "dist", "source")
+        self.run(python, "-m", "build", "--sdist", "--outdir", "dist", self.source)
         return next(self.folder.glob("dist/*.tar.gz"))
 
     @cached_property
@@ -128,7 +129,7 @@ class Installs:
         return log
 
     def try_out(self, *python: Path | str) -> str:
-        return self.run(*python, ROOT / "checks" / "installed.py")
+        return self.run(*python, self.source / "checks" / "installed.py")
 
     def run(self, *command: Path | str, **variables: str) -> str:
         inherited = {
