@@ -23,6 +23,7 @@ CASES = {
 }
 REFUSES_OPENMP = '#!/bin/sh\ncase "$*" in *-fopenmp*) exit 1;; esac\nexec g++ "$@"\n'
 ELF_AARCH64 = 183
+NOT_INHERITED = ("FASTML_", "PYTHONPATH", "OPENBLAS_CORETYPE")  # the last would tie NumPy to a CPU that qemu lacks
 
 
 def newest_python() -> str:
@@ -132,9 +133,7 @@ class Installs:
         return self.run(*python, self.source / "checks" / "installed.py")
 
     def run(self, *command: Path | str, **variables: str) -> str:
-        inherited = {
-            name: value for name, value in os.environ.items() if not name.startswith(("FASTML_", "PYTHONPATH"))
-        }
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(NOT_INHERITED)}
         done = subprocess.run(
             command,
             cwd=self.folder,
