@@ -88,7 +88,7 @@ def factor(measured: float, is_quadratic: bool) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("races", nargs="*", default=list(RACES))
+    parser.add_argument("races", nargs="*", default=[name for name in RACES if "one-row" not in name])
     parser.add_argument("--data", type=Path)
     arguments = parser.parse_args()
     os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}

@@ -22,23 +22,23 @@ def contributions(model: Any, X: Any) -> Any:
     return model.get_booster().predict(import_module("xgboost").DMatrix(X), pred_contribs=True)
 
 
-def explain(n_rows: int, calls: int = 1) -> Step:
-    def step(model: Any, data: Split) -> None:
-        for start in range(0, n_rows * calls, n_rows):
-            contributions(model, data.X[start : start + n_rows])
+def explain(one_in: int) -> Step:
+    return lambda model, data: contributions(model, data.X[: len(data.X) // one_in])
 
-    return step
+
+def row_by_row(calls: int) -> Step:
+    return lambda model, data: [contributions(model, data.X[row : row + 1]) for row in range(calls)]
 
 
 TALL = tall(100_000)
 RACES = [
     Race(name, work, data, boosters(depth), LOG_LOSS, 0.05, 2, step, fit)
     for name, work, data, depth, step in [
-        ("explain-shallow", "20,000 rows, depth 3", TALL, 3, explain(20_000)),
-        ("explain", "5,000 rows, depth 6", TALL, 6, explain(5_000)),
-        ("explain-deep", "500 rows, depth 16", TALL, 16, explain(500)),
-        ("explain-multiclass", "500 rows of covertype, depth 6", COVERTYPE, 6, explain(500)),
-        ("explain-one-row", "500 calls, depth 6", TALL, 6, explain(1, 500)),
-        ("explain-one-row-deep", "50 calls, depth 16", TALL, 16, explain(1, 50)),
+        ("explain-shallow", "20,000 rows, depth 3", TALL, 3, explain(4)),
+        ("explain", "5,000 rows, depth 6", TALL, 6, explain(16)),
+        ("explain-deep", "500 rows, depth 16", TALL, 16, explain(160)),
+        ("explain-multiclass", "502 rows of covertype, depth 6", COVERTYPE, 6, explain(148)),
+        ("explain-one-row", "500 calls, depth 6", TALL, 6, row_by_row(500)),
+        ("explain-one-row-deep", "50 calls, depth 16", TALL, 16, row_by_row(50)),
     ]
 ]
