@@ -29,7 +29,8 @@ LEVELS = {"baseline": []} | ({"avx2": AVX2, "avx512": AVX512} if platform.machin
 
 # Apple's compiler understands OpenMP but leaves the runtime to Homebrew's libomp.
 OPENMP = (["-Xpreprocessor", "-fopenmp"], ["-lomp"]) if sys.platform == "darwin" else (["-fopenmp"], ["-fopenmp"])
-OPTIMISE = ["-O1", "-g1", "-fsanitize=address,undefined"] if CHECKED else ["-O3", "-g0"]
+SANITIZE = ["-fsanitize=address,undefined", "-fsanitize-recover=address", "-fno-sanitize=vptr"]
+OPTIMISE = ["-O1", "-g1", *SANITIZE] if CHECKED else ["-O3", "-g0"]
 QUIET = ["-Wno-psabi", "-Wno-unused-function"]
 COMPILE = ["-std=c++17", *OPTIMISE, "-fno-math-errno", "-fno-wrapv", "-fno-strict-aliasing", *QUIET]
 DIRECTIVES = {

@@ -5,7 +5,6 @@ from libc.math cimport INFINITY
 from libc.stdint cimport UINT32_MAX, uint8_t, uint32_t
 from libc.string cimport memcpy
 from libcpp.pair cimport pair
-from libcpp.queue cimport priority_queue
 from libcpp.vector cimport vector
 
 from fastml._native.cart.ranks cimport RankedColumn, RankedTable
@@ -14,6 +13,7 @@ from fastml._native.cart.scanner cimport clipped, tie_margin
 from fastml._native.cart.splitter cimport Split, Splitter
 from fastml._native.cart.targets cimport Targets
 from fastml._native.common.bitset cimport has_bit
+from fastml._native.common.heap cimport priority_queue
 from fastml._native.common.parting cimport part_rows
 from fastml._native.common.random cimport random_below, random_bits
 from fastml._native.common.team cimport Team
@@ -35,7 +35,8 @@ cdef class Builder:
     cdef int begin(self, Sample sample, const Py_ssize_t[::1] features) except -1:
         self.sample = sample
         self.splitter.scanner.min_weight = self.min_weight_share * sample.weight
-        self.features.assign(&features[0], &features[0] + features.shape[0])
+        with cython.boundscheck(False):  # there may be none
+            self.features.assign(&features[0], &features[0] + features.shape[0])
         self.sapling.clear()
         return 0
 

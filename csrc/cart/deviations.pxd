@@ -1,7 +1,6 @@
 # The weighted absolute deviation from the median, of a set of values that grows one at a time.
 
-from libcpp.queue cimport priority_queue
-
+from fastml._native.common.heap cimport priority_queue
 from fastml._native.common.quantile cimport Weighted
 
 

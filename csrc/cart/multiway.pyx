@@ -10,13 +10,13 @@ from libc.math cimport INFINITY, NAN, log
 from libc.stdint cimport int32_t, int64_t, uint32_t
 from libcpp.algorithm cimport lower_bound
 from libcpp.pair cimport pair
-from libcpp.queue cimport priority_queue
 from libcpp.vector cimport vector
 
 from fastml._native.cart.ranks cimport RankedColumn, RankedTable, value_of
 from fastml._native.cart.splitter cimport Split, Splitter
 from fastml._native.cart.targets cimport Targets, x_log_x
 from fastml._native.common.arrays cimport drain
+from fastml._native.common.heap cimport priority_queue
 from fastml._native.common.team cimport Team
 
 cdef double TIE = 1e-10  # in nats for each unit of weight
@@ -71,6 +71,7 @@ cdef class MultiwayGrower:
         if bins is not None:
             self.place_keys(bins.cuts, bins.starts)
 
+    @cython.boundscheck(False)  # takes the addresses of ends
     cdef int place_keys(self, const double[::1] cuts, const Py_ssize_t[::1] starts) except -1:
         cdef Py_ssize_t column
         cdef const double* first
@@ -237,8 +238,10 @@ cdef class MultiwayGrower:
     cdef int try_branches(self, Test* test) except -1 nogil:
         cdef Py_ssize_t i, k, heavy = 0, gap = self.assign_branches(test), width = self.targets.width
         cdef double weight, known_weight = 0, branch_terms = 0, class_weight
-        self.cells.assign((gap + 1) * width, 0)
-        self.sizes.assign(gap + 1, 0)
+        self.cells.clear()
+        self.cells.resize((gap + 1) * width)
+        self.sizes.clear()
+        self.sizes.resize(gap + 1)
         for i in range(self.whole.tally.count):
             self.cells[self.branches[i] * width + self.whole.tally.labels[i]] += self.whole.tally.of_rows[i]
             self.sizes[self.branches[i]] += 1

@@ -120,7 +120,8 @@ cdef class RankedTable:
         return midpoint(low, high) if self.columns[column].is_time else cut_between(low, high)
 
     cdef uint8_t* allocate(self, Py_ssize_t size) noexcept nogil:
-        return &self.memory[self.memory_used.fetch_add((size + 3) & ~3)]
+        with cython.boundscheck(False):  # the size may be 0
+            return &self.memory[self.memory_used.fetch_add((size + 3) & ~3)]
 
 
 cdef int sort_values(const double* values, Py_ssize_t count, uint64_t* items) except -1 nogil:

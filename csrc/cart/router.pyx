@@ -52,6 +52,7 @@ cdef class Router:
                 row_ends.push_back(nodes.size())
         return drain[double](shares, "f8"), drain[int64_t](nodes, "i8"), drain[int64_t](row_ends, "i8")
 
+    @cython.boundscheck(False)  # takes the addresses of ends
     cdef void find_children(self, Py_ssize_t node, double value, Py_ssize_t* first, Py_ssize_t* stop) noexcept nogil:
         cdef Py_ssize_t left = self.left[node], end = left + self.n_children[node], column = self.feature[node], code
         cdef const double* cuts = &self.cuts[self.starts[column]]

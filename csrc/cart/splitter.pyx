@@ -123,7 +123,8 @@ cdef class Splitter:
         self.count_rows(keys, shift, &sequence)
         self.try_thresholds(feature, sequence, &coarse)
         cdef double floor = coarse.merit - 2 * tie_margin(self.tally)
-        self.promising.assign(n_bins + 1, False)
+        self.promising.clear()
+        self.promising.resize(n_bins + 1)
         marked = mark_promising_bins(self.tally, n_bins, Pair.of(0, 0), floor, self.promising.data())
         if keys.has_gaps:
             marked += mark_promising_bins(
@@ -334,7 +335,8 @@ cdef class Splitter:
         for rank in range(self.ranking.size()):
             if self.ranking[rank].second == missing:
                 split.missing_left = rank <= split.last_left
-        self.sides.assign(missing + 1, not split.missing_left)
+        self.sides.clear()
+        self.sides.resize(missing + 1, not split.missing_left)
         for rank in range(self.ranking.size()):
             self.sides[self.ranking[rank].second] = rank > split.last_left
         return 0

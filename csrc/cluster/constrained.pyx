@@ -4,11 +4,11 @@ cimport cython
 from cython.operator cimport dereference
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t
-from libcpp.queue cimport priority_queue
 from libcpp.unordered_map cimport unordered_map
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
+from fastml._native.common.heap cimport priority_queue
 from fastml._native.common.team cimport Team
 
 import numpy as np
@@ -60,7 +60,8 @@ cdef class Graph:
             for j in range(self.centroids.shape[1]):
                 length += (self.centroids[a, j] - self.centroids[b, j]) ** 2
             length = sqrt(2 * length / (1 / self.sizes[a] + 1 / self.sizes[b]))
-        self.edges[a][b] = self.edges[b][a] = length
+        set_edge(self.edges[a], b, length)
+        set_edge(self.edges[b], a, length)
         self.offers.push(Offer(-length, Ends(-min(a, b), -max(a, b))))
         return 0
 
@@ -84,3 +85,9 @@ cdef class Graph:
                 self.edges[edge.first].erase(b)
                 self.connect(edge.first, merged, edge.second)
         return 0
+
+
+cdef inline int set_edge(unordered_map[int32_t, double]& edges, int32_t end, double length) except -1:
+    """edges[end] = length, which would abort if it ran out of memory."""
+    dereference(edges.insert(pair[int32_t, double](end, length)).first).second = length
+    return 0

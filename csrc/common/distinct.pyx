@@ -39,7 +39,7 @@ def number_strings(cnp.ndarray values):
             slot[0], codes[row] = row, firsts.size()
             firsts.push_back(row)
             if 4 * firsts.size() > slots.size():
-                slots.assign(4 * slots.size(), -1)
+                slots = vector[Py_ssize_t](4 * slots.size(), -1)
                 for first in firsts:
                     find(strings, first, slots)[0] = first
     return codes.base, values.take(firsts)

@@ -1,5 +1,6 @@
 # Read-only views of a matrix by rows. Whoever makes one keeps the matrix alive.
 
+cimport cython
 cimport numpy as cnp
 from cython cimport floating
 from libc.stdint cimport int32_t, int64_t
@@ -41,7 +42,8 @@ cdef inline SparseRows sparse_rows_of(matrix) except *:
     cdef const double[::1] values = matrix.values
     cdef const int32_t[::1] columns = matrix.columns
     cdef const int64_t[::1] starts = matrix.starts
-    return SparseRows(&values[0], &columns[0], &starts[0], matrix.shape[0], matrix.shape[1])
+    with cython.boundscheck(False):  # there may be no entries
+        return SparseRows(&values[0], &columns[0], &starts[0], matrix.shape[0], matrix.shape[1])
 
 
 cdef inline const char* row_address(const Rows* rows, Py_ssize_t row) noexcept nogil:

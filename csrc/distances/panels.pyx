@@ -103,7 +103,7 @@ def finish_sums(formula, double[::1] sums):
     cdef Formula native = formula_of(formula)
     cdef Py_ssize_t whole = sums.shape[0] // DOUBLE_LANES, left_over = sums.shape[0] % DOUBLE_LANES
     cdef double[DOUBLE_LANES] last
-    with nogil:
+    with nogil, cython.boundscheck(False):  # there may be no sums
         finish(&native, &sums[0], whole)
         memset(last, 0, VECTOR_BYTES)
         memcpy(last, &sums[0] + whole * DOUBLE_LANES, left_over * 8)

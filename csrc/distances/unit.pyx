@@ -1,5 +1,6 @@
 """Rows scaled to length one, with the same bits whether they are dense or sparse. A zero row stays zero."""
 
+cimport cython
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int64_t
 
@@ -32,7 +33,8 @@ def normalise_sparse(double[::1] values, const int64_t[::1] starts):
     cdef Py_ssize_t row
     with nogil:
         for row in range(starts.shape[0] - 1):
-            normalise(&values[0] + starts[row], starts[row + 1] - starts[row])
+            with cython.boundscheck(False):  # there may be no entries
+                normalise(&values[0] + starts[row], starts[row + 1] - starts[row])
 
 
 cdef void normalise(double* values, Py_ssize_t count) noexcept nogil:

@@ -156,9 +156,10 @@ cdef class BinnedTable:
         self.source, self.sorted_entries, self.sorted_starts = table, exact.entries, exact.starts
         self.memory.append(exact)
         for index, values, implicit in exact.columns:
-            self.sorted_features.push_back(
-                Feature(index, values.shape[0], values.shape[0] + 1, False, implicit, SORTED, 0, 0, 0, &values[0])
-            )
+            with cython.boundscheck(False):  # a column of gaps has no values
+                self.sorted_features.push_back(
+                    Feature(index, values.shape[0], values.shape[0] + 1, False, implicit, SORTED, 0, 0, 0, &values[0])
+                )
             self.most_codes = max(self.most_codes, values.shape[0] + 1)
         return 0
 

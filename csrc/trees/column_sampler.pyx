@@ -11,7 +11,7 @@ from fastml._native.common.random cimport random_below, random_bits
 cdef class ColumnSampler:
     def __init__(self, Py_ssize_t n_columns, double by_tree, double by_level, double by_node):
         self.n_columns, self.by_tree, self.by_level, self.by_node = n_columns, by_tree, by_level, by_node
-        self.everything.assign(n_columns, True)
+        self.everything.resize(n_columns, True)
         self.of_tree.resize(n_columns)
         self.scratch.resize(n_columns)
 

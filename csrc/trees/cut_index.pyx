@@ -20,7 +20,8 @@ cdef class CutIndex:
     def __init__(self, const double[::1] cuts, const Py_ssize_t[::1] starts):
         cdef Py_ssize_t column
         for column in range(starts.shape[0] - 1):
-            self.add_column(&cuts[starts[column]], starts[column + 1] - starts[column])
+            with cython.boundscheck(False):  # a column may have no cuts
+                self.add_column(&cuts[starts[column]], starts[column + 1] - starts[column])
 
     cdef int add_column(self, const double* cuts, Py_ssize_t count) except -1:
         cdef Py_ssize_t spanned = count - (count > 0 and cuts[count - 1] == DBL_MAX), cell, first, passed = 0

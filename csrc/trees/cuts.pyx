@@ -95,7 +95,8 @@ cdef class Survey:
             self.n_values_view[first + i] = sets[i].size
             if sets[i].size <= self.max_bins:
                 start = self.starts_view[first + i]
-                cut_between_all(&sets[i], &self.values_view[start], &self.cuts_view[start])
+                with cython.boundscheck(False):  # a column may have no values
+                    cut_between_all(&sets[i], &self.values_view[start], &self.cuts_view[start])
 
     cdef void open_set(self, Py_ssize_t column, ValueSet* known, uint64_t* slots) noexcept nogil:
         known[0] = ValueSet(slots, set_bits(self.starts_view[column + 1] - self.starts_view[column]), 0)

@@ -38,7 +38,7 @@ cdef class Evaluator:
         self.sorted_codes.resize(team.size * self.finder.room)
         if table.n_layers > 1:
             self.counter = HistogramBuilder(table, team.size)
-            self.ones.assign(table.n_rows, Pair.of(0, 1))
+            self.ones.resize(table.n_rows, Pair.of(0, 1))
         self.scratch.resize(team.size * table.most_panel_slots)
         self.hands.resize(team.size)
         self.set_bytes = max([0] + [
@@ -115,7 +115,8 @@ cdef class Evaluator:
         """Cut the jobs into tasks, give histograms to the nodes that need one, and return the work in all."""
         cdef Py_ssize_t index, rows = 0
         cdef Node* node
-        self.arrived.assign(self.jobs.size() * self.table.panels.size(), 0)
+        self.arrived.clear()
+        self.arrived.resize(self.jobs.size() * self.table.panels.size())
         for index in range(<Py_ssize_t>self.jobs.size()):
             node = &self.nodes[self.jobs[index].built]
             rows += node.n_rows

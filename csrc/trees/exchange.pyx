@@ -25,7 +25,7 @@ cdef class Exchange:
             sizes[feature.index] = feature.n_codes
         cdef const Py_ssize_t[::1] starts = np.cumsum(np.append(1, sizes))
         self.table, self.add_up, self.n_shared = table, add_up, starts[table.n_table_columns]
-        self.places.assign(table.n_slots, -1)
+        self.places.resize(table.n_slots, -1)
         for index in range(<Py_ssize_t>table.panels.size()):
             self.places[table.panels[index].slot] = 0
         for feature in table.features:

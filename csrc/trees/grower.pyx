@@ -6,10 +6,10 @@ from libc.stdint cimport INT32_MAX, uint8_t, uint64_t
 from libc.string cimport memset
 from libcpp.algorithm cimport upper_bound
 from libcpp.pair cimport pair
-from libcpp.queue cimport priority_queue
 from libcpp.vector cimport vector
 
 from fastml._native.common.bitset cimport has_bit
+from fastml._native.common.heap cimport priority_queue
 from fastml._native.common.random cimport random_bits
 from fastml._native.common.simd cimport Pair
 from fastml._native.common.team cimport Team
@@ -217,7 +217,8 @@ cdef class Grower:
         cdef size_t position = 0
         cdef Node* node
         self.leaves.clear()
-        self.order.assign(1, 0)
+        self.order.clear()
+        self.order.push_back(0)
         while position < self.order.size():
             node = self.node(self.order[position])
             if node.left:

@@ -32,6 +32,7 @@ cdef class Presorted:
         self.stretches.resize(self.n_features)
         return self.team.run(<Task>Presorted.copy_list, self, self.n_features, self.entries.size())
 
+    @cython.boundscheck(False)  # a list may be empty
     cdef void copy_list(self, Py_ssize_t feature, int thread) noexcept nogil:
         cdef Py_ssize_t i, start = self.table.sorted_starts[feature], kept = 0
         cdef Py_ssize_t count = self.table.sorted_starts[feature + 1] - start

@@ -78,7 +78,7 @@ cdef class Quantiles(Refit):
 
     cdef double prepare(self, Py_ssize_t n_leaves) except -1 nogil:
         cdef Py_ssize_t leaf
-        self.starts.assign(1, 0)
+        self.starts.resize(1)
         for leaf in range(n_leaves):
             self.starts.push_back(self.starts.back() + self.partition.count(self.leaves[leaf].node))
         self.harms.resize(n_leaves)

@@ -2,8 +2,9 @@
 
 from libc.stdint cimport uint8_t
 from libcpp.pair cimport pair
-from libcpp.queue cimport priority_queue
 from libcpp.vector cimport vector
+
+from fastml._native.common.heap cimport priority_queue
 
 import numpy as np
 

@@ -64,7 +64,8 @@ cdef class Table:
         """Make it just these rows of a dense matrix, without a copy."""
         cdef Py_ssize_t column
         if rows is not None:
-            self.picked, self.picks, self.n_rows = rows.base, &rows[0], rows.shape[0]
+            with cython.boundscheck(False):  # there may be none
+                self.picked, self.picks, self.n_rows = rows.base, &rows[0], rows.shape[0]
             for column in range(self.n_columns):
                 self.columns[column].stored = self.n_rows
         return self
@@ -104,7 +105,7 @@ cdef class Table:
         cdef double[::1] values = np.empty(entries.shape[0])
         if self.picks:
             entries = self.picked[np.asarray(entries)]
-        with nogil:
+        with nogil, cython.boundscheck(False):  # there may be none
             self.gather(column, Run(self.columns[column].values, self.columns[column].stride, &entries[0],
                                     entries.shape[0]), &values[0])
         return np.asarray(values)
@@ -169,7 +170,8 @@ cdef int add_sparse(Table table, matrix) except -1:
     for index in range(starts.shape[0] - 1):
         column = &table.columns[index]
         column.values += starts[index] * column.stride
-        column.rows = &rows[starts[index]]
+        with cython.boundscheck(False):  # a column may have no entries
+            column.rows = &rows[starts[index]]
         column.stored = starts[index + 1] - starts[index]
     return 0
 

@@ -37,5 +37,6 @@ cdef find_all(CutIndex index, const double[::1] values, const Py_ssize_t[::1] st
     cdef Py_ssize_t column, start
     for column in range(starts.shape[0] - 1):
         start = starts[column]
-        index.find_bins(column, &values[start], starts[column + 1] - start, 0, &codes[start])
+        with cython.boundscheck(False):  # a column may have no splits
+            index.find_bins(column, &values[start], starts[column + 1] - start, 0, &codes[start])
     return codes

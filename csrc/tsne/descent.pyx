@@ -115,6 +115,7 @@ cdef class Descent:
             first += GROUP
         self.by_share[share, 0], self.by_share[share, 1], self.by_share[share, 2] = similarity, surprise, work
 
+    @cython.boundscheck(False)  # a row may have no edges
     cdef inline void pull_on(self, Py_ssize_t row, Pull* pull) noexcept nogil:
         cdef Py_ssize_t first = self.starts[row]
         cdef Edges edges = Edges(&self.neighbours[first], &self.affinities[first], self.starts[row + 1] - first)
