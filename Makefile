@@ -11,7 +11,7 @@ LOWER_LEVELS = $(shell $(BIN)/python -c "from fastml._native import levels; prin
 # pip skips compiling the dependencies to bytecode, so Python must keep what it compiles of them.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test compat versions lint bench installs build clean
+.PHONY: demo test compat versions sanitize lint bench installs build clean
 .PRECIOUS: $(VENV)/%.installed
 
 demo: build $(VENV)/demo.installed
@@ -36,6 +36,19 @@ versions: build
 	cp -Rp csrc fastml setup.py pyproject.toml README.md build/oldest
 	cd build/oldest && FASTML_LEVELS=baseline $(abspath $(VENV))-oldest/bin/python setup.py -q build_ext --inplace
 	$(VENV)-oldest/bin/python -m pytest -q -o pythonpath="build/oldest ." $(PORTABLE_TESTS)
+
+# See docs/safety.md. LEVEL=avx2 picks an instruction set; TESTS="tests/safety -x" replaces pytest's arguments.
+LEVEL ?= $(if $(shell grep -sm1 avx512_vbmi2 /proc/cpuinfo),avx512,$(if $(shell grep -sm1 avx2 /proc/cpuinfo),avx2,baseline))
+CHECKED := build/checked/lib
+SANITIZED := PYTHONSAFEPATH=1 PYTHONPATH="$(abspath $(CHECKED)):$(CURDIR)" \
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:verify_asan_link_order=0:quarantine_size_mb=32:$$ASAN_OPTIONS \
+	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1:$$UBSAN_OPTIONS
+
+sanitize: $(VENV)/build.installed $(VENV)/test.installed
+	FASTML_CHECKED=1 FASTML_LEVELS=$(LEVEL) $(BIN)/python setup.py -q build --build-lib $(CHECKED)
+	$(SANITIZED) $(BIN)/python -m pytest -q -m "" --capture=sys -o pythonpath= \
+		-W error::pytest.PytestUnraisableExceptionWarning $(TESTS)
 
 lint: $(VENV)/lint.installed
 	$(BIN)/ruff check .

@@ -1,7 +1,7 @@
 """Builds csrc/<area>/<name>.pyx as fastml._native.<area>.<name>.
 
 A module that uses simd.h is compiled once per instruction set, into fastml/_native/<level>/<area>/.
-FASTML_LEVELS=baseline,avx2 builds only those levels. FASTML_CHECKED=1 builds with bounds checks and sanitizers.
+FASTML_LEVELS=baseline,avx2 builds only those levels. FASTML_CHECKED=1 is for `make sanitize`.
 """
 
 import copy

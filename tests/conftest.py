@@ -27,6 +27,7 @@ def run_python():
             [sys.executable, "-c", dedent(script)], capture_output=True, text=True, env=env, cwd=cwd, timeout=300
         )
         assert (done.returncode == 0) == check, done.stderr
+        assert "Exception ignored in: 'fastml" not in done.stderr, done.stderr  # all that a noexcept function can do
         return done.stdout.strip() if check else done.stderr
 
     return run

@@ -84,7 +84,7 @@ cdef class Sapling:
         """The arrays of a TreeStore, each leaf's size and impurity, and if wanted the splits' values."""
         cdef const int64_t[::1] sizes = table.n_categories
         cdef Recorder recorder = Recorder(self.n_values)
-        cdef vector[Py_ssize_t] order = [0]
+        cdef vector[Py_ssize_t] order = vector[Py_ssize_t](1, 0)
         cdef vector[int32_t] n_rows, pure_rows = vector[int32_t](self.n_values, -1)
         cdef vector[double] impurities, medians
         cdef vector[NodePointer] splits

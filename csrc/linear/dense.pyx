@@ -154,7 +154,8 @@ cdef void take_blocks(Pass work, Py_ssize_t share, int thread, floating* block) 
         else:
             for i in range(count * work.design.pitch if work.of_squares else 0):
                 block[i] *= block[i]
-            add_sides(work, block, first, count, <floating*>spare, &work.totals[share, 0, 0])
+            with cython.boundscheck(False):  # there may be no sides
+                add_sides(work, block, first, count, <floating*>spare, &work.totals[share, 0, 0])
             for i in range(work.pairs.shape[0]):
                 kept = count if work.roots is None else weigh(work, i, block, first, count, scaled)
                 add_gram(

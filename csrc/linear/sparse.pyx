@@ -99,6 +99,7 @@ cdef class Pass:
             for entry in range(rows.starts[row], rows.starts[row + 1]):
                 add_multiple(products, rows.values[entry], coefs + rows.columns[entry] * outputs, outputs)
 
+    @cython.boundscheck(False)  # there may be no sides
     cdef void add_up(self, Py_ssize_t share, int thread) noexcept nogil:
         cdef SparseRows rows = self.rows
         cdef Py_ssize_t row, entry, pair, outputs = self.outputs

@@ -10,6 +10,8 @@ def count_wins(const double[:, :] decisions, Py_ssize_t n_classes, bint with_con
 
     The confidence adds less than a third either way, so it orders only the classes that tie.
     """
+    if 2 * decisions.shape[1] != n_classes * (n_classes - 1):
+        raise ValueError(f"The model's {decisions.shape[1]} intercepts do not fit its {n_classes} classes.")
     result = np.zeros((decisions.shape[0], n_classes))
     cdef double[:, ::1] wins = result
     cdef double[::1] totals = np.zeros(n_classes)

@@ -72,6 +72,8 @@ cdef class Predictor:
         if offsets is not None:
             call.offsets = offsets
             call.has_offsets = True
+            if call.offsets.shape[0] != table.n_rows or call.offsets.shape[1] != self.base.shape[0]:
+                raise ValueError(f"The starting scores, of shape {offsets.shape}, do not fit the rows and outputs.")
         call.sweeper = self.choose_sweeper(table.n_rows, stop_tree - first_tree)
         call.run(<Task>Prediction.predict_block, team)
         return out
@@ -126,6 +128,8 @@ cdef class Prediction:
     cdef vector[double] memory  # `room` for each thread: the block's scores, then its values or codes
 
     def __cinit__(self, Predictor model, Table table, Py_ssize_t first_tree, Py_ssize_t stop_tree):
+        if not 0 <= first_tree <= stop_tree < model.walker.roots.shape[0]:
+            raise ValueError(f"The model has no trees {first_tree} to {stop_tree}.")
         self.model, self.table, self.first_tree, self.stop_tree = model, table, first_tree, stop_tree
 
     cdef int run(self, Task task, Team team) except -1:

@@ -61,7 +61,7 @@ cdef class Guide:
 
     cdef Py_ssize_t add_tree(self, Py_ssize_t tree) except -1:
         """Returns the most distinct features on one path."""
-        cdef vector[Visit] waiting = [Visit(0, 1, 0, 1)]
+        cdef vector[Visit] waiting = vector[Visit](1, Visit(0, 1, 0, 1))
         cdef Py_ssize_t degree = 0, left
         cdef Visit visit
         cdef Fork fork

@@ -71,7 +71,7 @@ cdef class Walker:
                     stop.flags |= CATEGORICAL
                     next_set += bitset_bytes(n_categories[feature[node]])
                 split += 1
-        self.usual_depth = min(<Py_ssize_t>(covered_depth / covered + 0.5), 64) if covered > 0 else 0
+        self.usual_depth = <Py_ssize_t>(min(covered_depth / covered, 64) + 0.5) if covered_depth / covered > 0 else 0
 
     cdef int add_codes(self, ThresholdCodes codes) except -1:
         """For trees with no categories."""

@@ -35,7 +35,11 @@ class Estimator(BaseEstimator):
         return state.save(self.__dict__)
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        self.__dict__.update(state.restore(saved))
+        state.restore(self, saved)
+
+    def _is_sound(self) -> bool:
+        """Whether restored attributes agree well enough for native code. The model may be unfitted."""
+        return True
 
     def _check_parameters(self) -> None:
         check_parameters(self)

@@ -1,4 +1,4 @@
-"""Arrays that may be too large for the machine."""
+"""Arrays that may be too large for the machine, or for 32-bit indices."""
 
 import math
 import os
@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+MOST_INDEXED = 2**31 - 1
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
@@ -23,6 +24,11 @@ def check_room(size: float, what: str, remedy: str) -> None:
         raise MemoryError(
             f"{what} needs {size / 1e9:,.1f} GB, and this machine has {memory_limit() / 1e9:,.1f} GB. {remedy}"
         )
+
+
+def check_count(count: int, title: str, units: str) -> None:
+    if count > MOST_INDEXED:
+        raise ValueError(f"{title} has {count:,} {units}, and the limit is {MOST_INDEXED:,}.")
 
 
 def allocate(shape: tuple[int, ...], dtype: Any, remedy: str) -> np.ndarray:

@@ -7,7 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from fastml._base.columns import Column
+from fastml._base.entries import has_sound_starts
 from fastml._base.mapped import MappedRows, row_blocks
+from fastml._base.memory import check_room
 from fastml._base.names import check_columns
 from fastml._base.peers import Peers
 from fastml._base.sampling import ALONE, middle_row
@@ -110,13 +112,15 @@ def read_matrix(X: Any, title: str = "X", *, any_order: bool = False, mapped: bo
         return Numbers(MappedRows(np.asarray(X)), None, title)
     if type(X) is np.ndarray and X.ndim == 2 and X.dtype in _FLOATS and 0 < X.size < 2**31 and X.flags.carray:
         return Numbers(X, None, title)
-    if any_order and sparse.issparse(X) and X.format == "csr" and X.dtype in _FLOATS:
+    if any_order and sparse.issparse(X) and X.format == "csr" and X.dtype in _FLOATS and has_sound_starts(X):
         check_shape(X.shape)
         if are_distinct(np.ascontiguousarray(X.indices), np.ascontiguousarray(X.indptr), X.shape[1]):
             return Numbers(X, None, title, isinstance(X, sparse.spmatrix))
     table = read_table(X)
     data = table.data
     was_converted = not isinstance(data, list) and data.dtype not in _FLOATS
+    if isinstance(data, np.ndarray) and (was_converted or not data.flags.forc):
+        check_room(data.size * (8 if was_converted else data.itemsize), f"A copy of {title}", "Use fewer rows.")
     if isinstance(data, list):
         columns = [_numbers_in(column, label_column(table.names, index), title) for index, column in enumerate(data)]
         is_single = np.result_type(*{column.dtype for column in columns}) == np.float32
@@ -137,6 +141,12 @@ def read_matrix_for(
     numbers = read_matrix(X, any_order=any_order, mapped=mapped)
     check_columns(model, numbers.values.shape[1], numbers.names, needs_names=needs_names)
     return numbers
+
+
+def is_matrix(values: Any) -> bool:
+    """Whether restored values are of a kind that read_matrix gives."""
+    is_laid_out = values.has_canonical_format if sparse.issparse(values) else values.flags.forc
+    return is_laid_out and values.ndim == 2 and values.shape[1] > 0 and values.dtype in _FLOATS
 
 
 def _take(values: np.ndarray | MappedRows, rows: np.ndarray) -> np.ndarray | MappedRows:

@@ -6,6 +6,8 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import sparse
 
+from fastml._base.entries import checked_sparse
+
 FORMAT_VERSION = 1
 _VERSION_KEY = "_fastml_format"
 _PART_KEY = "_fastml_part"
@@ -33,19 +35,35 @@ class Part:
     def from_saved_fields(cls, saved: dict[str, Any]) -> "Part":
         return cls(**saved)
 
+    def _is_sound(self) -> bool:
+        """Whether restored fields agree well enough for native code, which follows them without checking."""
+        return True
+
 
 def save(attributes: dict[str, Any]) -> dict[str, Any]:
     return {name: _flatten(value) for name, value in attributes.items()} | {_VERSION_KEY: FORMAT_VERSION}
 
 
-def restore(state: dict[str, Any]) -> dict[str, Any]:
+def restore(model: Any, state: dict[str, Any]) -> None:
+    """Give the model its saved attributes, unless they fail its `_is_sound` or that of a part."""
     version = state.get(_VERSION_KEY)
     if version != FORMAT_VERSION:
         raise ValueError(
             f"This model was saved in format {version}, and this fastml reads formats up to {FORMAT_VERSION}. "
             "Upgrade fastml to load it."
         )
-    return {name: _rebuild(value) for name, value in state.items() if name != _VERSION_KEY}
+    trial = object.__new__(type(model))
+    try:
+        vars(trial).update((name, _rebuild(value)) for name, value in state.items() if name != _VERSION_KEY)
+        _require_sound(trial, "attributes")
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"The saved {type(model).__name__} is damaged: {error}") from error
+    vars(model).update(vars(trial))
+
+
+def _require_sound(holder: Any, name: str) -> None:
+    if not holder._is_sound():
+        raise ValueError(f"the sizes, types or indices in its {name} do not agree.")
 
 
 def _flatten(value: Any) -> Any:
@@ -63,10 +81,10 @@ def _flatten(value: Any) -> Any:
 def _rebuild(value: Any) -> Any:
     if isinstance(value, dict) and _PART_KEY in value:
         saved = {name: _rebuild(field) for name, field in value.items()}
-        return Part.by_saved_name[saved.pop(_PART_KEY)].from_saved_fields(saved)
+        part = Part.by_saved_name[saved.pop(_PART_KEY)].from_saved_fields(saved)
+        _require_sound(part, part.saved_name)
+        return part
     if isinstance(value, dict) and _SPARSE_KEY in value:
-        matrix = _SPARSE_TYPES[value[_SPARSE_KEY]](value["arrays"], value["shape"])
-        matrix.check_format()
-        return matrix
+        return checked_sparse(_SPARSE_TYPES[value[_SPARSE_KEY]](value["arrays"], value["shape"]), "in it")
     # Arrays that arrive out of band, as from a Dask worker, may start anywhere in a buffer.
     return value.copy("K") if isinstance(value, np.ndarray) and not value.flags.aligned else value

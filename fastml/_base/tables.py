@@ -9,9 +9,10 @@ from scipy import sparse
 from sklearn.utils import _safe_indexing
 
 from fastml._base.columns import Column, read_array, read_series, readable_numbers
+from fastml._base.entries import checked_sparse
 from fastml._base.mapped import is_mapped
+from fastml._base.memory import check_count
 
-MOST_ROWS = 2**31 - 1
 # In a short pandas table, copying the numbers all at once is quicker than fetching each column.
 _SHORT_ROWS, _FEW_COLUMNS = 4096, 4
 
@@ -57,7 +58,7 @@ def read_table(X: Any) -> RawTable:
         return X
     if sparse.issparse(X):
         check_shape(X.shape)
-        return RawTable(_canonical(X))
+        return RawTable(_canonical(checked_sparse(X)))
     if nw.dependencies.is_into_dataframe(X):
         return _read_frame(nw.from_native(X, eager_only=True))
     array = as_array(X)
@@ -132,8 +133,7 @@ def check_shape(shape: tuple[int, ...]) -> None:
     for count, unit in zip(shape, ("sample", "feature"), strict=True):
         if count == 0:
             raise ValueError(f"X is empty: it has 0 {unit}(s) (shape={shape}) while a minimum of 1 is required.")
-        if count > MOST_ROWS:
-            raise ValueError(f"X has {count:,} {unit}s, and the limit is {MOST_ROWS:,}.")
+        check_count(count, "X", f"{unit}s")
 
 
 def rows_of(data: Any, rows: np.ndarray | None) -> Any:

@@ -10,6 +10,7 @@ from sklearn.utils import column_or_1d
 
 from fastml._base.columns import factorize_objects, factorize_series, read_array
 from fastml._base.counting import count_whole
+from fastml._base.memory import check_count
 from fastml._base.parameters import ClassWeight, InvalidParameterError
 from fastml._base.peers import peers
 from fastml._native.common.distinct import number_strings
@@ -191,6 +192,7 @@ def as_array(values: Any, name: str, n_rows: int | None = None) -> np.ndarray:
 
 
 def _check_length(length: int, name: str, n_rows: int | None) -> None:
+    check_count(length, name, "samples")
     if n_rows not in (None, length):
         raise ValueError(f"Found inconsistent numbers of samples: there are {n_rows} rows, and {name} has {length}.")
 

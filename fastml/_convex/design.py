@@ -72,12 +72,14 @@ class Design:
         if centre is True:
             self.origin = middle_row(values, self.peers)
         elif centre is not False:
-            self.origin = np.asarray(centre, values.dtype).astype(float)
+            self.origin[:] = np.asarray(centre, values.dtype)
         matrix, chosen = (values.cells, values.chosen) if isinstance(values, MappedRows) else (values, None)
         return DenseDesign(matrix, self.origin, self.bias, self.in_float32, chosen, self.share.first)
 
     def times(self, coefs: np.ndarray) -> np.ndarray:
         """coefs @ A.T"""
+        if coefs.shape[1:] != (self.width,) or not len(coefs):
+            raise ValueError(f"The model's coefficients do not fit the {self.width - 1} columns of X.")
         return self._native.times(np.ascontiguousarray(coefs), self.team)
 
     def times_by_block(self, coefs: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:

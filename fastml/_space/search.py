@@ -138,6 +138,10 @@ class Searcher:
                     f"{row}. Drop the rows that it is not defined for, such as constant or all-zero ones."
                 )
             return np.maximum(distances, 0, out=distances)
+        if self.metric.name == "precomputed" and values.shape[1] != self.count:
+            raise ValueError(
+                f"Precomputed distances need {self.count} columns, one for each point. Got {values.shape}."
+            )
         compressed = sparse.issparse(values) if self.metric.name == "precomputed" else self.compressed
         return self.metric.coordinates(values, n_jobs, compressed=compressed)
 

@@ -84,6 +84,11 @@ class DBSCAN(ClusterMixin, Estimator):
         labels[distances[:, 0] > self.eps] = -1
         return labels
 
+    def _is_sound(self) -> bool:
+        return not hasattr(self, "_cores") or (
+            self._cores.values.shape == (len(self.core_sample_indices_), self.n_features_in_)
+        )
+
     def _predict_from_distances(self, numbers: Numbers) -> np.ndarray:
         to_cores = numbers._replace(values=numbers.values[:, self.core_sample_indices_].copy())
         searcher = Searcher(to_cores.values.T, resolve_metric("precomputed"))

@@ -11,6 +11,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
+from fastml._base.entries import checked_sparse
 from fastml._base.estimator import Estimator, fits, with_parameters
 from fastml._base.mapped import MappedRows
 from fastml._base.moments import Moments
@@ -127,7 +128,11 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     @property
     def _centres(self) -> np.ndarray:
-        return np.ascontiguousarray(self.cluster_centers_, np.float64)
+        centres = np.ascontiguousarray(self.cluster_centers_, np.float64)
+        if centres.shape[1:] != (self.n_features_in_,) or not len(centres):
+            raise ValueError(f"cluster_centers_ needs rows of {self.n_features_in_} values. Got shape {centres.shape}.")
+        _EUCLIDEAN.check(Numbers(centres, title="cluster_centers_"), 1, is_query=True)
+        return centres
 
     def _assign(self, numbers: Numbers, weights: np.ndarray | None) -> Members:
         points = _points_of(numbers)
@@ -163,7 +168,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             centres = random_seeds(points, weights, self.n_clusters, random)
         else:
             centres = greedy_seeds(points, largest, weights, self.n_clusters, None, random, team)[0]
-        given = read_matrix(centres.toarray() if sparse.issparse(centres) else centres, "init")
+        given = read_matrix(checked_sparse(centres, "init").toarray() if sparse.issparse(centres) else centres, "init")
         if given.values.shape != (expected := (self.n_clusters, points.shape[1])):
             raise ValueError(f"The shape of the initial centers (init) must be {expected}. Got {given.values.shape}.")
         _EUCLIDEAN.check(given, 1, is_query=True)

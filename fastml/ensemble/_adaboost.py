@@ -163,6 +163,9 @@ class AdaBoostClassifier(PredictsClasses, _AdaBoost):
     def _values(self, X: Any) -> np.ndarray:
         return self._probabilities(self._members().votes(X, self._shares()))
 
+    def _is_sound(self) -> bool:
+        return super()._is_sound() and (not hasattr(self, "_trees") or len(self._trees.base) == self.n_classes_)
+
     def _staged_votes(self, X: Any) -> Iterator[np.ndarray]:
         votes, total = 0.0, 0.0
         for labels, share in zip(self._members().predictions(X), self._shares(), strict=False):

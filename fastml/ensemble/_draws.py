@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from fastml._base.memory import MOST_INDEXED
 from fastml._base.state import Part
 from fastml._native.common.draws import bootstrap_counts
 
@@ -32,6 +33,13 @@ class Draws(Part, saved_name="draws"):
         kept = len(earlier.seeds)
         return replace(
             self, seeds=np.r_[earlier.seeds, self.seeds[kept:]], first_known=earlier.first_known if is_same else kept
+        )
+
+    def _is_sound(self) -> bool:
+        return (
+            0 <= self.n_rows <= MOST_INDEXED
+            and 0 <= self.n_rows_each <= (MOST_INDEXED if self.n_rows else 0)
+            and (self.chances is None or self.chances.shape == (self.n_rows,))
         )
 
     @cached_property

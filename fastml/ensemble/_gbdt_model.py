@@ -96,6 +96,12 @@ class _GradientBoostingModel(OfMembers, _GradientBoostingParameters):
             raise InvalidParameterError(f"The init model gives {scores.shape[1]} outputs, which do not match y.")
         return scores
 
+    def _is_sound(self) -> bool:
+        n_classes = len(getattr(self, "classes_", ()))
+        return super()._is_sound() and (
+            not hasattr(self, "_trees") or len(self._trees.base) == (n_classes if n_classes > 2 else 1)
+        )
+
     def _read_fitted(self, X: Any) -> Table:
         self._fitted_trees()
         return self._read(X)

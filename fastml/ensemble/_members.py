@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.utils import Tags, get_tags
 
+from fastml._base.entries import checked_sparse
 from fastml._base.parameters import InvalidParameterError
 from fastml._base.tables import check_shape, rows_of
 from fastml.tree._cart import DecisionTreeClassifier, DecisionTreeRegressor
@@ -69,6 +70,8 @@ def fitted_tree(ensemble: Any, grove: Grove, classes: list[np.ndarray], columns:
     gappy = ensemble._notes.columns_with_gaps
     if columns is not None:
         store = grove.store
+        if not np.isin(store.split_feature, columns).all():
+            raise ValueError("The model is damaged: a tree splits on a column that it did not draw.")
         feature = np.where(store.feature < 0, -1, np.searchsorted(columns, store.feature)).astype(np.int32)
         grove = grove._replace(store=replace(store, feature=feature, n_categories=store.n_categories[columns]))
         schema, names = schema.of_columns(columns.tolist()), names and [names[column] for column in columns]
@@ -95,9 +98,11 @@ class ForeignTable:
         if nw.dependencies.is_into_dataframe(X):
             self.data, self.names = X, nw.from_native(X, eager_only=True).columns
         else:
-            self.data = X.asformat("csc" if X.format == "csc" else "csr") if sparse.issparse(X) else np.asarray(X)
+            self.data = X if sparse.issparse(X) else np.asarray(X)
         self.shape = self.data.shape
         check_shape(self.shape)
+        if sparse.issparse(X):
+            self.data = checked_sparse(X).asformat("csc" if X.format == "csc" else "csr")
 
     def take(self, rows: np.ndarray) -> "ForeignTable":
         return ForeignTable(self.part(rows))

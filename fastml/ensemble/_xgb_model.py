@@ -93,6 +93,16 @@ class _XGBModel(_XGBParameters):
             importances /= np.maximum(trees.sum_by_feature(), 1)
         return importances / (importances.sum() or 1)
 
+    def _is_sound(self) -> bool:
+        if not hasattr(self, "_trees"):
+            return True
+        linear, linear_shape = self._coefficients, (self.n_features_in_ + 1, len(self._trees.base))
+        return (
+            super()._is_sound()
+            and 0 <= self._link <= Link.SOFTMAX
+            and (0 <= self._default_trees <= self._trees.n_trees if linear is None else linear.shape == linear_shape)
+        )
+
     def _read(self, X: Any, *, check_names: bool = True) -> Table:
         """A linear model uses every column, even of a sparse matrix."""
         if self._coefficients is None:

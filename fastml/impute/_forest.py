@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
+from fastml._base.entries import are_below
 from fastml._base.estimator import fits, with_parameters
 from fastml._base.examples import Examples
 from fastml._base.filling import fill_table
@@ -36,6 +37,9 @@ class Donors(Part, saved_name="donors"):
     leaves: np.ndarray  # a column for each tree, numbered over the whole forest
     n_nodes: int
     voted: np.ndarray  # whether each column takes the commonest value, rather than the mean
+
+    def _is_sound(self) -> bool:
+        return len(self.leaves) == self.values.shape[0] and are_below(self.leaves, self.n_nodes)
 
     @cached_property
     def by_leaf(self) -> sparse.csr_array:

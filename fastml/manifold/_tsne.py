@@ -24,6 +24,7 @@ from fastml._base.parameters import (
     RandomState,
     Range,
     Verbose,
+    check_value,
     draw_seed,
 )
 from fastml._base.progress import Advance, progress
@@ -48,6 +49,10 @@ _PLACING_PERPLEXITY = 5.0
 class Map(Part, saved_name="map"):
     positions: np.ndarray
     angle: float
+
+    def _is_sound(self) -> bool:
+        positions = self.positions
+        return positions.shape[1:] in [(1,), (2,), (3,)] and abs(positions).max() < _WIDEST_MAP and 0 <= self.angle <= 1
 
     @cached_property
     def cells(self) -> Any:
@@ -124,6 +129,7 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def transform(self, X: Any) -> np.ndarray:
         """Place each row in the fitted map on its own. A training row gets its fitted position, or its first copy's."""
         numbers = read_matrix_for(self, X)
+        check_value("perplexity", self.perplexity, Positive)
         positions, perplexity = self._map.positions, min(self.perplexity, _PLACING_PERPLEXITY)
         k = min(len(positions), int(3 * perplexity + 1))
         neighbours, affinities, is_known = conditional_affinities(
@@ -137,6 +143,9 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             team.map(lambda rows: place(cells, neighbours[rows], affinities[rows], moved[rows], team), blocks)
         placed[~is_known] = moved
         return placed
+
+    def _is_sound(self) -> bool:
+        return not hasattr(self, "_map") or self._points.values.shape == (len(self._map.positions), self.n_features_in_)
 
     def _start(self, numbers: Numbers) -> np.ndarray:
         shape = (numbers.values.shape[0], self.n_components)

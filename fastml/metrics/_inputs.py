@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fastml._base.entries import checked_sparse
+from fastml._base.memory import check_count
 from fastml._base.targets import as_array, is_text_series, list_labels, place_labels, read_numbers, read_weights
 from fastml._native.trees.table import is_readable
 
@@ -19,6 +21,7 @@ def read_pair(y_true: Any, other: Any, name: str, sample_weight: Any) -> tuple[A
         )
     if not n_rows:
         raise ValueError("y_true is empty, and a score needs at least 1 sample.")
+    check_count(n_rows, "y_true", "samples")
     weights = read_weights(sample_weight, n_rows)
     return y_true, other, weights if weights is None else np.ascontiguousarray(weights)
 
@@ -47,7 +50,7 @@ def check_reals(values: Any, name: str) -> np.ndarray:
 def read_indicators(y: Any, name: str) -> Any:
     """A boolean matrix, dense or sparse, with a column for each label."""
     if sparse.issparse(y):
-        y = sparse.csr_array(y, copy=True)
+        y = sparse.csr_array(checked_sparse(y, name), copy=True)
         y.sum_duplicates()
     else:
         y = as_reals(y, name)

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 from sklearn import get_config
 
-from fastml._base.numbers import Numbers
+from fastml._base.numbers import Numbers, is_matrix
+from fastml._base.parameters import PositiveCount, check_value
 from fastml._base.state import Part
 from fastml._space.indexes import Algorithm
 from fastml._space.metric import resolve_metric
@@ -38,6 +39,15 @@ class Points(Part, saved_name="points"):
         metric.check(numbers, points.n_jobs)
         _ = points.searcher
         return points
+
+    def _is_sound(self) -> bool:
+        check_value("leaf_size", self.leaf_size, PositiveCount)
+        check_value("k", self.k, PositiveCount)
+        if not is_matrix(self.values):
+            return False
+        if self.values.shape[0]:
+            resolve_metric(self.metric, self.p, self.options).check(Numbers(self.values), 1, is_query=True)
+        return True
 
     @cached_property
     def searcher(self) -> Searcher:

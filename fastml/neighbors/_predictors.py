@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from sklearn.utils import Tags
 
+from fastml._base.entries import are_below
 from fastml._base.estimator import fits, with_parameters
 from fastml._base.numbers import read_matrix
 from fastml._base.parameters import PositiveCount
@@ -73,6 +74,12 @@ class KNeighborsClassifier(Classifier, _Predictor):
         shares = [share_votes(rows, weights, labels, len(classes)) for classes, labels in self._outputs()]
         return shares if self.outputs_2d_ else shares[0]
 
+    def _is_sound(self) -> bool:
+        return super()._is_sound() and all(
+            labels.shape == (self.n_samples_fit_,) and are_below(labels, len(classes))
+            for classes, labels in (self._outputs() if hasattr(self, "_points") else ())
+        )
+
     def _outputs(self) -> Any:
         return zip(self.classes_, self._labels, strict=True) if self.outputs_2d_ else [(self.classes_, self._labels[0])]
 
@@ -98,6 +105,9 @@ class KNeighborsRegressor(Regressor, _Predictor):
     def predict(self, X: Any) -> np.ndarray:
         means = average(*self._consult(X), self._targets)
         return means.ravel() if self._is_flat else means
+
+    def _is_sound(self) -> bool:
+        return super()._is_sound() and (not hasattr(self, "_points") or len(self._targets) == self.n_samples_fit_)
 
 
 def _inverse_distances(distances: np.ndarray) -> np.ndarray:

@@ -85,6 +85,11 @@ class _Neighbours(Estimator):
         self.n_samples_fit_ = numbers.values.shape[0]
         record_columns(self, numbers.values.shape[1], numbers.names)
 
+    def _is_sound(self) -> bool:
+        if not hasattr(self, "_points"):
+            return True
+        return self._points.values.shape == (self.n_samples_fit_, self.n_features_in_) and self.n_samples_fit_ > 0
+
     def _read_queries(self, X: Any) -> Numbers | None:
         if X is None and not hasattr(self, "n_features_in_"):
             self._raise_not_fitted()

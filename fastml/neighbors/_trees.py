@@ -117,7 +117,10 @@ class _Tree:
         return state.save(self.__dict__)
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        self.__dict__.update(state.restore(saved))
+        state.restore(self, saved)
+
+    def _is_sound(self) -> bool:
+        return self.data.shape[0] > 0
 
 
 class KDTree(_Tree):

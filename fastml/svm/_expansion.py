@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from fastml._base.numbers import is_matrix
 from fastml._base.state import Part
 from fastml._base.threads import team_for
 from fastml._native.common.team import Team
@@ -31,6 +32,11 @@ class Expansion(Part, saved_name="expansion"):
     points: Any = None
     ends: Any = None  # of the groups, starting with 0
     coefs: Any = None  # a row for each output
+
+    def _is_sound(self) -> bool:
+        points = self.points
+        has_points = points.ndim == 1 if self.name == "precomputed" else is_matrix(points) and points.dtype == float
+        return has_points and self.coefs.shape[1:] == (points.shape[0],) == (self.ends[-1],)
 
     @cached_property
     def kernel(self) -> Kernel:

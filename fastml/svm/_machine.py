@@ -125,6 +125,9 @@ class _Machine(Estimator):
             self.support_vectors_ = points = np.ascontiguousarray(values[support], np.float64)
         self._expansion = replace(expansion, points=points, ends=np.cumsum([0, *sizes]), coefs=coefs)
 
+    def _is_sound(self) -> bool:
+        return not hasattr(self, "_expansion") or self._expansion.points.shape[1:] in [(), (self.n_features_in_,)]
+
     def _keep_normals(self, normals: np.ndarray, origin: np.ndarray) -> None:
         self._normals: np.ndarray = normals
         self.intercept_: np.ndarray = self.intercept_ - normals @ origin

@@ -21,6 +21,12 @@ class Details(Part, saved_name="cart details"):
     def saved_fields(self) -> dict[str, Any]:
         return {name: narrow(array) for name, array in super().saved_fields().items()}
 
+    def describe(self, store: TreeStore) -> bool:
+        return self.n_rows.shape == self.impurity.shape == store.cover.shape and len(self.medians) in (
+            0,
+            len(store.gain),
+        )
+
 
 class Grove(NamedTuple):
     store: TreeStore

@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 
 from fastml._base.estimator import Estimator
 from fastml._base.examples import Examples
-from fastml._base.memory import allocate
+from fastml._base.memory import allocate, check_count
 from fastml._base.names import check_columns, record_columns
 from fastml._base.tables import RawTable, read_table
 from fastml._base.threads import team_for
@@ -35,6 +35,16 @@ class TreeModel(Estimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
 
+    def _is_sound(self) -> bool:
+        if not hasattr(self, "_trees"):
+            return True
+        n_categories = self._trees.n_categories
+        return (
+            len(n_categories) == self.n_features_in_
+            and self._schema.gives_codes_below(n_categories)
+            and (not hasattr(self, "_details") or self._details.describe(self._trees))
+        )
+
     def _learn_columns(self, examples: Examples, most_categories: int, missing: float = math.nan) -> None:
         record_columns(self, examples.X.shape[1], examples.X.names)
         self._schema = Schema.learn(examples.X, examples.weights, most_categories, missing)
@@ -55,6 +65,7 @@ class TreeModel(Estimator):
         """Call _check_finite once native code has read the result."""
         schema = self._schema
         if is_matrix_of(X, self.n_features_in_) and self._column_names is None and not schema.kinds:
+            check_count(len(X), "X", "samples")
             return Table(X, schema.missing)
         raw = read_table(X)
         check_columns(self, raw.shape[1], raw.names if check_names else self._column_names)

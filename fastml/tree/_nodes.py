@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
+from fastml._base.entries import are_below
 from fastml._base.state import Part
 from fastml.tree._shape import Shape
 
@@ -24,19 +25,15 @@ class Nodes(Part, saved_name="nodes"):
     impurity: np.ndarray  # this and the gain are multiplied by the cover
     gain: np.ndarray
 
-    @classmethod
-    def from_saved_fields(cls, saved: dict[str, Any]) -> Self:
-        nodes = cls(**saved)
-        count = len(nodes.feature)
-        if not (
-            all(len(array) == count for array in saved.values())
-            and ((nodes.n_children > 0) == (nodes.feature >= 0)).all()
-            and (nodes.n_children >= 0).all()
-            and nodes.n_children.sum() == count - 1
-            and (nodes.left > np.arange(count)).all()
-        ):
-            raise ValueError("The saved tree is damaged: its arrays do not agree with each other.")
-        return nodes
+    def _is_sound(self) -> bool:
+        count = len(self.feature)
+        return bool(
+            all(len(array) == count for array in self.saved_fields().values())
+            and ((self.n_children > 0) == (self.feature >= 0)).all()
+            and are_below(self.n_children, count)
+            and self.n_children.sum() == count - 1
+            and (self.left > np.arange(count)).all()
+        )
 
     @cached_property
     def left(self) -> np.ndarray:

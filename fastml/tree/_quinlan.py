@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 import numpy as np
 from scipy import sparse
 
+from fastml._base.entries import are_below
 from fastml._base.estimator import fits, with_parameters
 from fastml._base.examples import Examples
 from fastml._base.names import check_columns
@@ -43,6 +44,9 @@ class Branching(Part, saved_name="branching"):
 
     cuts: np.ndarray
     starts: np.ndarray
+
+    def _is_sound(self) -> bool:
+        return are_below(self.starts, len(self.cuts) + 1) and bool((np.diff(self.starts) >= 0).all())
 
 
 @with_parameters
@@ -106,6 +110,11 @@ class _MultiwayTree(PredictsClasses, _SingleTree):
 
         blocks = team_for(self.n_jobs, table.n_rows * 4).map(route, range(0, table.n_rows, _ROUTED_ROWS))
         return blocks[0] if len(blocks) == 1 else sparse.vstack(blocks, "csr")
+
+    def _is_sound(self) -> bool:
+        return not hasattr(self, "_nodes") or (
+            self._nodes.feature.max() < self.n_features_in_ == len(self._branching.starts) - 1
+        )
 
     def _fitted_nodes(self) -> Nodes:
         if not hasattr(self, "_nodes"):

@@ -52,6 +52,17 @@ class Schema(Part, saved_name="schema"):
         counts[list(self.categories)] = [min(len(levels), self.most_codes) for levels in self.categories.values()]
         return counts
 
+    def gives_codes_below(self, n_categories: np.ndarray) -> bool:
+        """Whether trees with these categories can take whatever `encode` gives."""
+        return np.array_equal(self.count_categories(len(n_categories)), n_categories) and all(
+            self.kinds[column] in (*_CATEGORICAL, "codes")
+            and (len(self.categories[column]) <= self.most_codes or not self._takes_codes(column))
+            for column in np.flatnonzero(n_categories).tolist()
+        )
+
+    def _takes_codes(self, column: int) -> bool:
+        return self.kinds[column] == "codes" or (self.from_xgboost and self.kinds[column] == "category")
+
     def of_columns(self, columns: list[int]) -> Self:
         """The schema of X[:, columns]."""
         kinds = {new: self.kinds[old] for new, old in enumerate(columns) if old in self.kinds}

@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from fastml._base.entries import are_below
+from fastml._base.memory import MOST_INDEXED, check_count
 from fastml._base.state import Part
 from fastml._native.common.team import Team
 from fastml._native.trees.predictor import Predictor
@@ -61,6 +63,7 @@ class TreeStore(Part, saved_name="trees"):
         first = stores[0]
         if len(stores) == 1:
             return first
+        check_count(sum(len(store.feature) for store in stores), "The model", "nodes")
         joined = join_fields(stores, [name for name in _DTYPES if name not in ("roots", "base", "n_categories")], team)
         value_starts = np.cumsum([0] + [len(store.value) for store in stores[:-1]], dtype=np.int32)
         joined["value_row"] += np.repeat(value_starts, [len(store.value_row) for store in stores])
@@ -90,24 +93,19 @@ class TreeStore(Part, saved_name="trees"):
 
     @classmethod
     def from_saved_fields(cls, saved: dict[str, Any]) -> Self:
-        try:
-            feature, n_categories = np.full(saved["roots"][-1], -1), np.zeros(saved["n_columns"], int)
-            feature[np.unpackbits(saved["is_split"], count=len(feature)) > 0] = saved["split_feature"]
-            n_categories[saved["categorical"][0]] = saved["categorical"][1]
-            value, value_row = unpack_leaves(saved, saved["cover"].astype(np.float64))
-            store = cls.of(
-                **{name: saved[name] for name in ("roots", "threshold", "category_sets", "gain", "cover", "base")},
-                missing_left=np.unpackbits(saved["missing_left"], count=len(saved["threshold"])),
-                feature=feature,
-                value=value,
-                value_row=value_row,
-                n_categories=n_categories,
-            )
-            if store._is_sound():
-                return store
-        except (IndexError, KeyError, ValueError):
-            pass
-        raise ValueError("The saved trees are damaged: their arrays do not agree with each other.")
+        is_split = np.unpackbits(saved["is_split"])[: saved["roots"][-1]] > 0
+        feature, n_categories = np.full(len(is_split), -1), np.zeros(saved["n_columns"], int)
+        feature[is_split] = saved["split_feature"]
+        n_categories[saved["categorical"][0]] = saved["categorical"][1]
+        value, value_row = unpack_leaves(saved, saved["cover"].astype(np.float64))
+        return cls.of(
+            **{name: saved[name] for name in ("roots", "threshold", "category_sets", "gain", "cover", "base")},
+            missing_left=np.unpackbits(saved["missing_left"], count=len(saved["threshold"])),
+            feature=feature,
+            value=value,
+            value_row=value_row,
+            n_categories=n_categories,
+        )
 
     def tree(self, index: int) -> Self:
         """One tree, alone."""
@@ -179,7 +177,6 @@ class TreeStore(Part, saved_name="trees"):
         return np.bincount(self.split_feature, of_splits, len(self.n_categories)).astype(np.float64)
 
     def _is_sound(self) -> bool:
-        """Native code follows these arrays without checking them."""
         nodes, splits = len(self.feature), np.cumsum(np.concatenate([[0], self.feature >= 0]))
         return bool(
             self.roots[0] == 0
@@ -188,11 +185,11 @@ class TreeStore(Part, saved_name="trees"):
             and (np.diff(self.roots) == 2 * np.diff(splits[self.roots]) + 1).all()
             and (self.left > np.arange(nodes))[self.feature >= 0].all()
             and ((self.feature >= -1) & (self.feature < len(self.n_categories))).all()
-            and len(self.threshold) == len(self.missing_left) == splits[-1]
+            and len(self.threshold) == len(self.missing_left) == len(self.gain) == splits[-1]
             and len(self.value_row) == len(self.cover) == nodes - splits[-1]
-            and (self.n_categories >= 0).all()
+            and are_below(self.n_categories, MOST_INDEXED)
             and self.set_starts[-1] == len(self.category_sets)
-            and ((self.value_row >= 0) & (self.value_row < len(self.value))).all()
+            and are_below(self.value_row, len(self.value))
             and 0 < self.value.shape[1] <= len(self.base)
             and len(self.base) % self.value.shape[1] == 0
         )
