@@ -158,11 +158,7 @@ class BuildKernels(build_ext):
     def precompiled_prelude(self, level: str, flags: list[str]) -> str:
         """The header also records the command, so another compiler or other flags rebuild all that depends on it."""
         text = f"// {' '.join(self.compiler.compiler_so_cxx + flags)}\n{Path('csrc/prelude.h').read_text()}"
-        path = Path(self.build_temp, level, "prelude.hpp")
-        is_first = not path.exists()
-        header = written(path, text)
-        if is_first:  # modules from before there was a prelude are still good
-            os.utime(path, (0, 0))
+        header = written(Path(self.build_temp, level, "prelude.hpp"), text)
         compiled = f"{header}.gch"
         includes = [f"-I{folder}" for folder in self.include_dirs]
         command = [*self.compiler.compiler_so_cxx, *flags, *includes, "-x", "c++-header", header, "-o", compiled]
