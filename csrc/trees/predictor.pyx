@@ -211,7 +211,7 @@ cdef class Prediction:
                 out[row * self.n_out + k] = scores[k * stride + row]
 
     cdef void add_walked_leaves(self, Block block, double* scores) noexcept nogil:
-        cdef const double* value = &self.model.value[0, 0]
+        cdef const double* value = &self.model.value[0, 0] if self.model.value.shape[0] else NULL
         cdef Py_ssize_t n_values = self.model.value.shape[1], first = self.first_tree, k = 0, count, tree
         cdef uint32_t[CURSORS] leaves
         while first < self.stop_tree:

@@ -25,8 +25,8 @@ def held():
 
 
 def growth(action, repeats):
-    """Over the repeats, after some more that fill the caches."""
-    for _ in range(20):
+    """Over the repeats, after a hundred more that fill the caches."""
+    for _ in range(100):
         action()
     before = held()
     for _ in range(repeats):

@@ -23,7 +23,7 @@ EXTREMES = [None, True, False, 0, 1, 2, 3, 255, 257, 65_536, 2**31 - 1, 1e-300, 
 # These ask for so much work, or change only what is printed.
 LEFT_ALONE = {
     "n_estimators", "max_iter", "n_init", "n_iter", "iterated_power", "max_samples", "cv", "verbose", "verbosity",
-    "random_state",
+    "random_state", "digits", "decimals", "spacing",
 }  # fmt: skip
 FUNCTIONS = [
     member
@@ -112,6 +112,7 @@ def try_estimator(cls, rng):
     X = table(rng, (n_rows, n_rows if is_square else pick(rng, COLUMNS)), takes_sparse(model), is_tree)
     X = with_text(rng, X) if is_tree and not sparse.issparse(X) and rng.random() < 0.3 else X
     y = laid_out(rng, cells(rng, (n_rows,))) if is_regressor(model) else labels(rng, n_rows)
+    y = y == y[-1] if cls.__name__ == "ThresholdClassifier" else y
     is_weighted = "sample_weight" in inspect.signature(model.fit).parameters
     before = pickle.dumps((X, y))
     fit(model, X, y, **({"sample_weight": weights(rng, n_rows)} if is_weighted else {}))
