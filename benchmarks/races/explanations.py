@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from benchmarks.datasets import COVERTYPE, Split, tall
+from benchmarks.datasets import COVERTYPE, tall
 from benchmarks.race import LOG_LOSS, Race, Step, estimator, fit
 from benchmarks.races.boosting import SETTINGS
 
