@@ -134,4 +134,4 @@ class Squares:
 
 
 def _stacked_triangle(blocks: list[np.ndarray]) -> np.ndarray:
-    return np.linalg.qr(np.vstack(blocks), "r")
+    return np.asarray(np.linalg.qr(np.vstack(blocks), "r"))

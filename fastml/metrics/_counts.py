@@ -66,7 +66,7 @@ class Outcomes:
             hits, true, predicted = (m.sum(axis=0) if self.weights is None else self.weights @ m for m in matrices)
             return Counts(np.arange(len(hits)), hits, true, predicted, total_weight(self.true, self.weights))
         low, tally = self._tally(in_full=False)
-        places = tally.any(axis=0).nonzero()[0]
+        places = tally.sum(axis=0).nonzero()[0]
         hits, missed, mistaken = self._whole(tally.take(places, axis=1))
         true = hits + missed
         return Counts(self._labels(low, places), hits, true, hits + mistaken, true.sum())

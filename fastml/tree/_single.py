@@ -42,7 +42,7 @@ class _SingleTree(Outputs, _Limits):
         nodes = self._fitted_nodes()
         if "tree" not in self._notes.cache:
             model = self._copy(cache={"nodes": nodes})
-            vars(model).pop("feature_names_in_", None)  # a view takes bare arrays without a warning
+            model.__dict__.pop("feature_names_in_", None)  # a view takes bare arrays without a warning
             self._notes.cache["tree"] = Tree.of(model, nodes, self._missing_left())
         return self._notes.cache["tree"]
 
