@@ -4,12 +4,12 @@ Vectors have the shape of the coefficients: a row for each output. `roots` are t
 """
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 from scipy.linalg import lapack
 
+from fastml._base.caching import cached_property
 from fastml._base.mapped import MappedRows
 from fastml._base.sampling import Share
 from fastml._convex.design import Design

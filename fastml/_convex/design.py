@@ -1,12 +1,12 @@
 """The matrix A = [X - origin, bias] of a linear model, dense or sparse. Solvers see the rows only through this."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from fastml._base.caching import cached_property
 from fastml._base.mapped import MappedRows, row_blocks
 from fastml._base.numbers import CompressedRows, Numbers
 from fastml._base.peers import Peers

@@ -1,10 +1,10 @@
 """A weighted least-squares problem, with its intercept taken out by centring."""
 
 from collections.abc import Iterable
-from functools import cached_property
 
 import numpy as np
 
+from fastml._base.caching import cached_property
 from fastml._base.numbers import Numbers
 from fastml._base.peers import peers
 from fastml._base.sampling import spread_rows

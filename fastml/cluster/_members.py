@@ -1,11 +1,11 @@
 """The points of a k-means problem, however they are held: which centre each is nearest, and each cluster's sums."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from fastml._base.caching import cached_property
 from fastml._base.mapped import MappedRows
 from fastml._base.numbers import CompressedRows
 from fastml._native.cluster.lloyd import DenseLloyd, drifts_of
