@@ -14,6 +14,7 @@ from fastml._native.common.team import Team
 from fastml._native.trees.losses import Gradients, Loss
 from fastml._native.trees.predictor import Link
 from fastml._native.trees.refits import GuardedSteps, Quantiles, Refit, weighted_quantile
+from fastml.metrics._inputs import total_weight
 
 # Squares of gradient sums, times hessian sums, must stay finite.
 _LARGEST_MAGNITUDE = 1e100
@@ -55,7 +56,7 @@ class Objective:
         return predictions
 
     def best_constant(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        means, total = np.average(targets, axis=1, weights=weights), _total_weight(targets, weights)
+        means, total = np.average(targets, axis=1, weights=weights), total_weight(targets[0], weights)
         return self.to_scores(peers().sum(means * (total / peers().sum(total))))
 
     def goals(self, targets: np.ndarray, weights: np.ndarray | None, team: Team) -> Goals:
@@ -75,10 +76,6 @@ def as_goals(pairs: np.ndarray, magnitudes: list[list[float]]) -> list[TreeGoal]
 
 def _add_magnitudes(each: list[list[list[float]]]) -> list[list[float]]:
     return each[0] if len(each) == 1 else np.sum(each, axis=0).tolist()
-
-
-def _total_weight(targets: np.ndarray, weights: np.ndarray | None) -> float:
-    return targets.shape[1] if weights is None else weights.sum()
 
 
 def _quantile(target: np.ndarray, weights: np.ndarray | None, quantile: float) -> float:
@@ -134,7 +131,7 @@ class PseudoHuber(Objective):
 
     def goals(self, targets: np.ndarray, weights: np.ndarray | None, team: Team) -> Goals:
         newton, absolute = super().goals(targets, weights, team), self._absolute_error().goals(targets, weights, team)
-        least = self.least_mean_hessian * peers().sum(_total_weight(targets, weights))
+        least = self.least_mean_hessian * peers().sum(total_weight(targets[0], weights))
         guards = [GuardedSteps(target, weights, 0.5, False, _settler()) for target in targets]
         for guard, slope in zip(guards, self.parameters, strict=True):
             guard.slope = slope
