@@ -8,7 +8,7 @@ from fastml._native.trees.binned cimport BinnedTable
 @cython.final
 cdef class Exchange:
     cdef BinnedTable table
-    cdef object add_up
+    cdef object add_up, buffer
     cdef Py_ssize_t n_shared
     cdef vector[Py_ssize_t] places  # for each of this peer's slots, the shared one, or -1
 

@@ -17,7 +17,7 @@ import numpy as np
 @cython.final
 cdef class Exchange:
     def __init__(self, BinnedTable table, add_up):
-        """`add_up` gives the sum of an array over the peers."""
+        """`add_up` replaces an array by its sum over the peers."""
         cdef Py_ssize_t[::1] sizes = np.zeros(table.n_table_columns, np.intp)
         cdef Py_ssize_t index, code
         cdef Feature feature
@@ -33,23 +33,22 @@ cdef class Exchange:
                 self.places[table.panels[feature.panel].slot + feature.slot + code] = starts[feature.index] + code
 
     cdef int pool(self, const vector[Pair*]& histograms) except -1:
-        cdef double[:, :, ::1] mine = np.empty((histograms.size(), self.n_shared, 2))
         cdef size_t index, slot
-        cdef Pair* shared
         cdef Feature feature
+        if self.buffer is None or <size_t>len(self.buffer) < histograms.size():
+            self.buffer = np.empty((histograms.size(), self.n_shared, 2))
+        cdef double[:, :, ::1] sums = self.buffer
+        cdef Pair* shared = <Pair*>&sums[0, 0, 0]
         for index in range(histograms.size()):
             for feature in self.table.features:
                 if feature.implicit >= 0:
                     fill_implicit(&feature, histograms[index] + self.table.panels[feature.panel].slot)
-            shared = <Pair*>&mine[index, 0, 0]
             for slot in range(self.places.size()):
                 if self.places[slot] >= 0:
-                    shared[self.places[slot]] = histograms[index][slot]
-        cdef const double[:, :, ::1] sums = self.add_up(mine.base)
-        cdef const double* pair
+                    shared[index * self.n_shared + self.places[slot]] = histograms[index][slot]
+        self.add_up(self.buffer[:histograms.size()])
         for index in range(histograms.size()):
             for slot in range(self.places.size()):
                 if self.places[slot] >= 0:
-                    pair = &sums[index, self.places[slot], 0]  # what has come over the network may not be aligned
-                    histograms[index][slot] = Pair.of(pair[0], pair[1])
+                    histograms[index][slot] = shared[index * self.n_shared + self.places[slot]]
         return 0

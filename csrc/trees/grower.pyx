@@ -44,7 +44,7 @@ cdef class Grower:
     cdef vector[Leaf] leaves
 
     def __init__(self, BinnedTable table, rules, Team team, add_up=None):
-        """Among peers, `add_up` gives the sum of an array over them all."""
+        """Among peers, `add_up` replaces an array by its sum over them all."""
         self.table = table
         self.max_depth, self.max_leaves = rules.max_depth or INT32_MAX, rules.max_leaves or INT32_MAX // 2
         self.learning_rate, self.max_step = rules.learning_rate, rules.max_delta_step or INFINITY

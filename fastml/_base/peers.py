@@ -16,6 +16,8 @@ from functools import reduce
 from operator import add
 from typing import Any, TypeVar
 
+import numpy as np
+
 Summary = TypeVar("Summary")
 Combined = TypeVar("Combined")
 
@@ -26,7 +28,7 @@ class Peers:
     rank, size = 0, 1
 
     def combine(self, summary: Summary, merge: Callable[[list[Summary]], Combined]) -> Combined:
-        """merge(every peer's summary, by rank). It may run in another process, so it must pickle, and be pure."""
+        """merge(every peer's summary, by rank). Each peer runs it, so it must be pure."""
         return merge([summary])
 
     def gather(self, summary: Summary) -> list[Summary]:
@@ -35,6 +37,10 @@ class Peers:
     def sum(self, summary: Summary) -> Summary:
         """Of numbers or arrays, or item by item of tuples of them. The result may be read-only."""
         return self.combine(summary, add_up)
+
+    def sum_in_place(self, summary: np.ndarray) -> None:
+        """For a large array that is summed again and again: fresh memory would cost more than sending it."""
+        summary[...] = self.sum(summary)
 
 
 def add_up(summaries: list[Any]) -> Any:

@@ -1,14 +1,14 @@
-"""Peers on Dask workers. Each runs one long task. The first merges the summaries, which reach it through an actor."""
+"""Peers on Dask workers. Each runs one long task, and hears from the others through an actor on its own worker."""
 
-import asyncio
 import pickle
 from collections.abc import Callable
 from concurrent import futures
 from contextlib import suppress
+from copy import deepcopy
 from functools import partial
+from operator import iadd, or_
 from queue import Empty, SimpleQueue
-from time import sleep
-from typing import Any, NamedTuple
+from typing import Any
 from uuid import uuid4
 
 import numpy as np
@@ -18,35 +18,35 @@ from fastml._base.peers import Peers, add_up, among
 from fastml._base.warnings import warn
 from fastml.dask._warnings import recorded_warnings
 
-Parcel = bytes | np.ndarray
 _PATIENCE = 0.2  # seconds between looks at whether there is still a reason to wait
 
 
 def run_together(client: Client, work: Callable[[Any], Any], shares: dict[str, Any]) -> Any:
     """Call work(share) among peers, on the worker at each address. Returns what the first one does."""
-    addresses, name = list(shares), uuid4().hex
-    mailbox = client.submit(Mailbox, actor=True, workers=addresses[:1], key=f"fastml-mailbox-{name}")
-    # Not as a dependency: when one fails, Dask fails the tasks that need it without telling their workers.
-    take_part, tasks = partial(_take_part, work, addresses[0], mailbox.key, len(shares)), []
+    name, tasks = uuid4().hex, []
+    keys = {address: f"fastml-mailbox-{name}-{rank}" for rank, address in enumerate(shares)}
+    mailboxes = [client.submit(Mailbox, len(keys), actor=True, workers=[at], key=key) for at, key in keys.items()]
+    # Not as dependencies: when one fails, Dask fails the tasks that need it without telling their workers.
+    take_part = partial(_take_part, work, keys)
     with futures.ThreadPoolExecutor(1) as pool:
-        gather = partial(_gather_while_alive, client, pool, set(addresses), mailbox)
+        gather = partial(_gather_while_alive, client, pool, set(shares), mailboxes)
         try:
-            gather([mailbox])
+            gather(mailboxes)
             for rank, (address, share) in enumerate(shares.items()):
                 tasks.append(client.submit(take_part, rank, share, workers=[address], key=(f"fastml-fit-{name}", rank)))
             results, raised = zip(*gather(tasks), strict=True)
         finally:
-            client.cancel([*tasks, mailbox], force=True)
+            client.cancel(tasks + mailboxes, force=True)
     for message, category in dict.fromkeys(warning for warnings in raised for warning in warnings):
         warn(message, category)
     return results[0]
 
 
-def _gather_while_alive(client: Client, pool: futures.Executor, addresses: set[str], mailbox: Any, tasks: list) -> list:
+def _gather_while_alive(client: Client, pool: futures.Executor, addresses: set[str], actors: list, tasks: list) -> list:
     """A plain gather would wait for ever on a task that is pinned to a dead worker."""
     outcome = pool.submit(client.gather, tasks)
     while not (is_done := futures.wait([outcome], _PATIENCE).done) or outcome.exception():
-        if not client.nthreads().keys() >= addresses or mailbox.status not in ("pending", "finished"):
+        if not client.nthreads().keys() >= addresses or {actor.status for actor in actors} - {"pending", "finished"}:
             raise lost_worker()
         if is_done:
             break
@@ -57,123 +57,91 @@ def lost_worker() -> RuntimeError:
     return RuntimeError("A Dask worker that held some of the rows was lost, so the fit has stopped. Fit again.")
 
 
-def _pack(value: Any, merge: Callable) -> Parcel:
-    """Histograms go without a copy. Anything else is pickled now, since the fit may go on to change it."""
-    return value if merge is add_up and isinstance(value, np.ndarray) else pickle.dumps(value, 5)
-
-
-def _unpack(parcel: Parcel) -> Any:
-    return np.require(parcel, requirements="A") if isinstance(parcel, np.ndarray) else pickle.loads(parcel)
-
-
-class _Letter(NamedTuple):
-    rank: int
-    step: str
-    summary: Parcel
-    reply: futures.Future
-
-
 class Mailbox:
-    """An actor on the first peer's worker."""
+    def __init__(self, n_peers: int) -> None:
+        self.letters_from: list[SimpleQueue[tuple[str, Any]]] = [SimpleQueue() for _ in range(n_peers)]
 
-    def __init__(self) -> None:
-        self.letters: SimpleQueue[_Letter] = SimpleQueue()
-        self.unanswered: set[futures.Future] = set()
-        self.is_closed = False
-
-    async def ask(self, rank: int, step: str, summary: Parcel) -> Parcel | None:
-        """The first peer's reply, or None once it has stopped."""
-        reply: futures.Future = futures.Future()
-        self.unanswered.add(reply)
-        try:
-            self.letters.put(_Letter(rank, step, summary, reply))
-            return None if self.is_closed else await asyncio.wrap_future(reply)
-        finally:
-            self.unanswered.discard(reply)
-
-    def close(self) -> None:
-        self.is_closed = True
-        for reply in self.unanswered.copy():
-            if not reply.done():
-                reply.set_result(None)
+    async def post(self, sender: int, step: str, summary: Any) -> None:
+        self.letters_from[sender].put((step, summary))
 
 
-class _OnWorker(Peers):
-    def __init__(self, mailbox: Any, rank: int, size: int) -> None:
-        self.mailbox, self.rank, self.size, self.n_steps = mailbox, rank, size, 0
-        worker = get_worker()
-        self.task = worker.state.tasks[worker.get_current_task()]
+class _OnWorkers(Peers):
+    """Combines by recursive doubling: in each round, a peer swaps all that it knows with one that knows none of it."""
 
-    def next_step(self, merge: Callable) -> str:
-        self.check_wanted()
+    def __init__(self, keys: dict[str, str], rank: int) -> None:
+        self.rank, self.size, self.n_steps = rank, len(keys), 0
+        self.worker = get_worker()
+        self.task = self.worker.state.tasks[self.worker.get_current_task()]
+        self.mailboxes = [Actor(Mailbox, address, key) for address, key in keys.items()]
+        self.letters_from = self.worker.state.actors[keys[self.worker.address]].letters_from
+
+    def combine(self, summary: Any, merge: Callable) -> Any:
+        step = self._next_step(getattr(merge, "func", merge))
+        if merge is add_up:
+            return self._join_all(step, summary, lambda mine, theirs: add_up([mine, theirs]))
+        pickles = self._join_all(step, {self.rank: pickle.dumps(summary, 5)}, or_)
+        return merge([pickle.loads(pickles[rank]) for rank in range(self.size)])
+
+    def sum_in_place(self, summary: np.ndarray) -> None:
+        summary[...] = self._join_all(self._next_step(iadd), summary, iadd)
+
+    def _next_step(self, merge: Callable) -> str:
+        self._check_wanted()
         self.n_steps += 1
-        merge = getattr(merge, "func", merge)
         return f"step {self.n_steps} ({getattr(merge, '__qualname__', type(merge).__qualname__)})"
 
-    def check_wanted(self) -> None:
+    def _join_all(self, step: str, known: Any, join: Callable) -> Any:
+        """Peers past the last power of two stand aside, and each has a proxy among the others."""
+        n_rounds = self.size.bit_length() - 1
+        twin = self.rank ^ (1 << n_rounds)
+        if twin < self.rank:
+            self._send(twin, step, known)
+            return self._receive(twin, step)
+        if twin < self.size:
+            known = join(known, self._receive(twin, step))
+        for partner in (self.rank ^ (1 << bit) for bit in range(n_rounds)):
+            self._send(partner, step, known)
+            known = join(known, self._receive(partner, step))
+        if twin < self.size:
+            self._send(twin, step, known)
+        return known
+
+    def _send(self, rank: int, step: str, known: Any) -> None:
+        if self.worker.address.startswith("inproc"):  # which hands over the object itself
+            known = deepcopy(known)
+        receipt = self.mailboxes[rank].post(self.rank, step, known)
+        try:
+            self._wait(partial(receipt.result, _PATIENCE))
+        except OSError as error:
+            raise lost_worker() from error
+
+    def _receive(self, rank: int, step: str) -> Any:
+        their_step, known = self._wait(partial(self.letters_from[rank].get, timeout=_PATIENCE))
+        if their_step != step:
+            raise RuntimeError(
+                f"The workers are out of step: one is at {step}, and another at {their_step}. One may have "
+                "restarted, or their partitions or versions of fastml may differ in kind."
+            )
+        return known
+
+    def _wait(self, attempt: Callable[[], Any]) -> Any:
+        while True:
+            with suppress(Empty, TimeoutError):
+                return attempt()
+            self._check_wanted()
+
+    def _check_wanted(self) -> None:
         """Dask marks a task that its client has cancelled or dropped, but cannot stop its thread."""
-        if self.task.state not in ("executing", "long-running") or get_worker().status.name.startswith("clos"):
+        if self.task.state not in ("executing", "long-running") or self.worker.status.name.startswith("clos"):
             raise RuntimeError("The fit was cancelled, or its worker is closing.")
 
-    def close(self) -> None:
-        pass
 
-
-class _Hub(_OnWorker):
-    def combine(self, summary: Any, merge: Callable) -> Any:
-        step = self.next_step(merge)
-        letters = sorted(self._receive(step) for _ in range(self.size - 1))
-        combined = merge([summary, *(_unpack(letter.summary) for letter in letters)])
-        answer = _pack(combined, merge) if letters else None
-        if isinstance(answer, np.ndarray):
-            combined.flags.writeable = False  # it is still being sent
-        for letter in letters:
-            letter.reply.set_result(answer)
-        return combined
-
-    def _receive(self, step: str) -> _Letter:
-        while True:
-            with suppress(Empty):
-                letter = self.mailbox.letters.get(timeout=_PATIENCE)
-                if letter.step != step:
-                    raise RuntimeError(
-                        f"The workers are out of step: one is at {step}, and another at {letter.step}. One may have "
-                        "restarted, or their partitions or versions of fastml may differ in kind."
-                    )
-                return letter
-            self.check_wanted()
-
-    def close(self) -> None:
-        self.mailbox.close()
-
-
-class _Spoke(_OnWorker):
-    def combine(self, summary: Any, merge: Callable) -> Any:
-        answer = self._await(self.mailbox.ask(self.rank, self.next_step(merge), _pack(summary, merge)))
-        while answer is None:  # the hub has failed, and its error must be the one that reaches the client
-            sleep(_PATIENCE)
-            self.check_wanted()
-        return _unpack(answer)
-
-    def _await(self, reply: Any) -> Parcel | None:
-        while True:
-            try:
-                return reply.result(_PATIENCE)
-            except TimeoutError:
-                self.check_wanted()
-            except OSError as error:
-                raise lost_worker() from error
-
-
-def _take_part(work: Callable[[Any], Any], hub: str, key: str, size: int, rank: int, share: Any) -> tuple[Any, list]:
-    others = _Spoke(Actor(Mailbox, hub, key), rank, size) if rank else _Hub(get_worker().state.actors[key], rank, size)
+def _take_part(work: Callable[[Any], Any], keys: dict[str, str], rank: int, share: Any) -> tuple[Any, list]:
+    others = _OnWorkers(keys, rank)
     secede()  # or two fits could each hold a worker's only thread, and wait for the other's
-    try:
-        with recorded_warnings() as raised, among(others):
-            result = work(share)
-            others.combine(None, _finish)
-    finally:
-        others.close()
+    with recorded_warnings() as raised, among(others):
+        result = work(share)
+        others.combine(None, _finish)
     return None if rank else result, raised
 
 

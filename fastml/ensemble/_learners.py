@@ -88,7 +88,7 @@ class TreeLearner:
 
     def _grow_on(self, table: BinnedTable) -> None:
         # On a small table threads spend more time meeting than summing, so they each grow a tree of their own.
-        size, add_up = self.team.size, peers().sum if peers().size > 1 else None
+        size, add_up = self.team.size, peers().sum_in_place if peers().size > 1 else None
         self.side_by_side = (
             not add_up and self.n_outputs >= size > 1 and table.n_rows * table.cost <= _SIDE_BY_SIDE_CELLS
         )

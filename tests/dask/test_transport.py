@@ -49,6 +49,16 @@ def test_peers_combine_in_order_of_rank(client):
     assert together(client, work) == ([(0, 0), (1, 1), (2, 2)], [300_000] * 3)
 
 
+def test_six_peers_in_one_process_all_get_every_sum():
+    def work(rank):
+        powers = np.full(10, 2.0**rank)
+        seam.peers().sum_in_place(powers)
+        return seam.peers().gather((seam.peers().rank, set(powers), seam.peers().sum((1, rank))))
+
+    with Client(n_workers=6, processes=False, dashboard_address="127.0.0.1:0", set_as_default=False) as client:
+        assert together(client, work) == [(rank, {63}, (6, 15)) for rank in range(6)]
+
+
 @pytest.mark.parametrize("culprit", [0, 2])
 def test_an_error_on_one_worker_is_raised_and_frees_the_rest(client, culprit):
     def work(rank):
