@@ -11,7 +11,7 @@ LOWER_LEVELS = $(shell $(BIN)/python -c "from fastml._native import levels; prin
 # pip skips compiling the dependencies to bytecode, so Python must keep what it compiles of them.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test compat versions sanitize lint bench installs build clean
+.PHONY: demo test compat versions sanitize lint docs bench installs build clean
 .PRECIOUS: $(VENV)/%.installed
 
 demo: build $(VENV)/demo.installed
@@ -55,6 +55,10 @@ lint: $(VENV)/lint.installed
 	$(BIN)/ruff format --check .
 	PATH="$(abspath $(BIN)):$$PATH" cython-lint csrc/*/*.pyx csrc/*/*.pxd
 	$(BIN)/mypy
+
+# The generated parts of the manual.
+docs: build $(VENV)/test.installed
+	$(BIN)/python -m benchmarks.chart
 
 # RACES=boost-tall picks races; DATA=folder gives the real data sets; DOCS=1 updates docs/benchmarks.md.
 bench: build $(VENV)/bench.installed

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
+from benchmarks import chart
 from benchmarks.race import Race
 
 HEADINGS = ["Race", "Work", "fastml, s", "Fastest rival, s", "Ratio", "Goal", "Quality (reference)", "Peak MB (rival)"]
@@ -66,3 +67,4 @@ def write_docs(path: Path, rows: list[list[str]], machine: str) -> None:
     old = [[cell.strip() for cell in line.strip("|").split("|")] for line in table.splitlines() if line.startswith("|")]
     merged = {row[0]: row for row in old[2:] + rows}
     path.write_text(f"{before}{START}\n{machine}\n\n{markdown(list(merged.values()))}\n{END}{after}")
+    chart.write(path)
