@@ -58,6 +58,7 @@ lint: $(VENV)/lint.installed
 
 # The generated parts of the manual.
 docs: build $(VENV)/test.installed
+	$(BIN)/python -m docs.api
 	$(BIN)/python -m benchmarks.chart
 
 # RACES=boost-tall picks races; DATA=folder gives the real data sets; DOCS=1 updates docs/benchmarks.md.

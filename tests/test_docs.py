@@ -11,6 +11,7 @@ import pytest
 from matplotlib import pyplot
 
 from benchmarks import chart
+from docs import api
 from tests.conftest import ROOT
 
 DOCS = ROOT / "docs"
@@ -76,6 +77,15 @@ def test_links_resolve(page):
 def test_the_index_lists_every_page():
     index = DOCS / "README.md"
     assert {page.resolve() for page in DOCS.glob("*.md") if page != index} <= {target for target, _ in links(index)}
+
+
+def test_every_public_name_has_a_docstring():
+    members = {f"{module.__name__}.{name}": getattr(module, name) for module in api.MODULES for name in module.__all__}
+    assert [name for name, member in members.items() if not api.docstring(member)] == []
+
+
+def test_the_api_reference_is_up_to_date():
+    assert api.PAGE.read_text("utf-8").splitlines() == api.render().splitlines(), "Run `make docs`."
 
 
 def test_the_chart_is_up_to_date():
