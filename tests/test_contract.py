@@ -40,7 +40,7 @@ def fitted(cls, **overrides):
 
 
 def expected_failures(model):
-    if getattr(model, "bootstrap", False) or type(model).__name__ in ("AdaBoostRegressor", "KMeans"):
+    if getattr(model, "bootstrap", False) or type(model).__name__ == "KMeans":
         reason = "a random sample of weighted rows equals one of repeated rows only on average"
         return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
     if type(model).__name__ in ("SVC", "SVR"):
@@ -63,6 +63,8 @@ def expected_failures(model):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks([make(cls) for cls in public_classes()], expected_failed_checks=expected_failures)
 def test_scikit_learn_checks(estimator, check):
+    if type(estimator).__name__ == "AdaBoostRegressor" and "check_sample_weight_equivalence" in repr(check):
+        pytest.xfail("its resamples agree only on average, but on so few rows the medians can agree by luck")
     check(estimator)
 
 

@@ -28,6 +28,7 @@ cdef class Builder:
     def __init__(self, RankedTable table, Targets targets, rules, Team team):
         self.table, self.team, self.sapling = table, team, Sapling(targets)
         self.splitter = Splitter(table, targets, rules.min_samples_leaf, rules.max_bins, rules.directions)
+        self.splitter.is_random = rules.is_random
         self.max_depth, self.max_leaves, self.max_features = rules.max_depth, rules.max_leaf_nodes, rules.max_features
         self.min_rows_to_split = max(rules.min_samples_split, 2 * rules.min_samples_leaf)
         self.min_weight_share, self.min_gain_share = rules.min_weight_fraction_leaf, rules.min_gain
@@ -72,7 +73,7 @@ cdef class Builder:
         """Load a node and describe it. Returns whether it may be split."""
         cdef Node* node = &self.sapling.nodes[index]
         self.splitter.load(self.sample.rows + node.start, node.count, self.sample.weights)
-        self.splitter.scanner.bounds = node.bounds
+        self.splitter.scanner.bounds, self.splitter.seed = node.bounds, node.seed
         self.sapling.describe(index, self.splitter.tally)
         return not self.splitter.tally.is_pure and node.count >= self.min_rows_to_split and node.depth < self.max_depth
 
@@ -129,7 +130,7 @@ cdef class Builder:
         if <Py_ssize_t>self.parted.size() < node.count:
             self.parted.resize(node.count)
             self.sides.resize(node.count)
-        self.table.gather(node.split.feature, rows, node.count, keys)
+        self.splitter.keys_of(node.split.feature, rows, node.count, keys)
         if not column.categorical:
             self.mark_threshold_sides(&self.sapling.nodes[index], keys)
         for i in range(node.count if column.categorical else 0):
@@ -167,3 +168,4 @@ cdef class Builder:
             below, above = max(below, keys[i] & (right - 1)), min(above, keys[i] | (right - 1))
             sides[i] = right ^ (gaps_left & (keys[i] == missing))
         node.below, node.above = below, above
+        node.threshold = self.splitter.place_threshold(&node.split, below, above)

@@ -12,7 +12,7 @@ from libcpp.algorithm cimport lower_bound
 from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
-from fastml._native.cart.ranks cimport RankedColumn, RankedTable, value_of
+from fastml._native.cart.ranks cimport RankedColumn, RankedTable, threshold_between, value_of
 from fastml._native.cart.splitter cimport Split, Splitter
 from fastml._native.cart.targets cimport Targets, x_log_x
 from fastml._native.common.arrays cimport drain
@@ -298,7 +298,7 @@ cdef class MultiwayGrower:
         for key in self.keys:
             if key > test.last_left:
                 above = min(above, key)
-        return self.table.threshold(test.feature, test.last_left, above)
+        return threshold_between(&self.table.columns[test.feature], test.last_left, above)
 
 
 cdef inline int add_row(Bud* bud, uint32_t row, double weight) except -1 nogil:

@@ -122,7 +122,7 @@ cdef class Planter:
         cdef Split split = node.split
         with nogil:
             builder.splitter.scanner.min_weight = leader.splitter.scanner.min_weight
-            builder.splitter.scanner.bounds = node.bounds
+            builder.splitter.scanner.bounds, builder.splitter.seed = node.bounds, node.seed
             if not is_loaded:
                 builder.splitter.load(leader.sample.rows + node.start, node.count, leader.sample.weights)
             for i in range(features.shape[0]):

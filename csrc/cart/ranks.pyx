@@ -1,8 +1,10 @@
-"""Each value as a key: its rank among its column's distinct values, or its category's code. Gaps rank last."""
+"""Each value as a key: its rank among its column's distinct values, or its category's code. Gaps rank last.
+
+Trees that will visit few of a table's cells leave its dense columns of numbers raw, and rank only their nodes' rows.
+"""
 
 cimport cython
-from libc.float cimport DBL_MAX
-from libc.stdint cimport UINT32_MAX, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 from libcpp.algorithm cimport lower_bound, sort
 from libcpp.pair cimport pair
@@ -10,8 +12,7 @@ from libcpp.vector cimport vector
 
 from fastml._native.common.sort cimport float_key, index_of, key_of, keyed, sort_keyed
 from fastml._native.common.team cimport Team
-from fastml._native.trees.midpoint cimport cut_between, midpoint
-from fastml._native.trees.table cimport Column, Table
+from fastml._native.trees.table cimport Column, Run, Table
 
 import numpy as np
 
@@ -28,7 +29,9 @@ cdef enum:
 
 @cython.final
 cdef class RankedTable:
-    def __init__(self, Table table, n_categories, time_columns, Team team):
+    def __init__(self, Table table, n_categories, time_columns, Team team, bint leaves_raw):
+        cdef const int64_t[::1] counts = n_categories
+        cdef RankedColumn* column
         cdef Py_ssize_t index, stored, cells = 0, most_keys = 1
         self.table, self.n_categories = table, n_categories
         self.n_rows, self.n_columns = table.n_rows, table.n_columns
@@ -36,16 +39,25 @@ cdef class RankedTable:
         for index in time_columns:
             self.columns[index].is_time = True
         starts = [0]
-        for index, count in enumerate(n_categories.tolist()):
-            self.columns[index].categorical, self.columns[index].missing = count > 0, count
-            stored = table.columns[index].stored
-            most_keys += stored if THIN * (stored + 1) < table.n_rows and not count else table.n_rows
+        for index in range(table.n_columns):
+            column, stored = &self.columns[index], table.columns[index].stored
+            column.categorical = counts[index] > 0
+            column.is_raw = leaves_raw and not (column.categorical or table.is_sparse)
+            column.missing = table.n_rows if column.is_raw else counts[index]
+            if not column.is_raw:
+                most_keys += stored if THIN * (stored + 1) < table.n_rows and not column.categorical else table.n_rows
             cells += stored + 16
             if cells >= TASK_CELLS or index == table.n_columns - 1:
                 starts.append(index + 1)
                 cells = 0
         self.memory = np.empty(most_keys * sizeof(uint32_t), np.uint8)  # what stays untouched costs nothing
-        team.map(self.rank_columns, zip(starts, starts[1:]))
+        if leaves_raw and isinstance(table.arrays, np.ndarray):
+            # Raw columns are read only for gaps and infinities, which one pass along the rows rules out for most.
+            with np.errstate(all="ignore"):
+                unread = np.flatnonzero(~np.isfinite(table.arrays.sum(axis=0)) | (n_categories > 0))
+            team.map(self.rank_columns, zip(unread, unread + 1))
+        else:
+            team.map(self.rank_columns, zip(starts, starts[1:]))
 
     def columns_with_gaps(self):
         return [index for index in range(self.n_columns) if self.columns[index].has_missing]
@@ -58,14 +70,13 @@ cdef class RankedTable:
         return np.asarray(varies).view(bool)
 
     def rank_columns(self, span):
-        cdef vector[double] values
-        cdef vector[uint64_t] items
+        cdef Ranker ranker
         cdef Py_ssize_t index, first = span[0], stop = span[1]
         with nogil:
             for index in range(first, stop):
-                self.rank_column(index, values, items)
+                self.rank_column(index, &ranker)
 
-    cdef int rank_column(self, Py_ssize_t index, vector[double]& values, vector[uint64_t]& items) except -1 nogil:
+    cdef int rank_column(self, Py_ssize_t index, Ranker* ranker) except -1 nogil:
         cdef RankedColumn* column = &self.columns[index]
         cdef Column source = self.table.columns[index]
         cdef Py_ssize_t i, count = source.stored + (source.stored < self.n_rows), nonzero = 0
@@ -73,21 +84,25 @@ cdef class RankedTable:
             column.is_thin = column.is_listed = True
             column.missing = 1
             return 0
-        values.resize(count)
-        items.resize(2 * count)
-        self.table.read_stored(index, 0, source.stored, values.data())
+        ranker.values.resize(count)
+        ranker.items.resize(2 * count)
+        cdef double* values = ranker.values.data()
+        cdef uint64_t* items = ranker.items.data()
+        self.table.read_stored(index, 0, source.stored, values)
         if count > source.stored:  # one more entry stands for all the implicit ones
             values[source.stored] = self.table.implicit
-        cdef uint32_t* keys = <uint32_t*>(items.data() + count)  # the sort's spare half
+        cdef uint32_t* keys = <uint32_t*>(items + count)  # the sort's spare half
         for i in range(count):
             nonzero += values[i] != 0
             column.has_missing |= values[i] != values[i]
+        if column.is_raw:
+            return 0
         if column.categorical:
             for i in range(count):
                 keys[i] = <uint32_t>values[i] if values[i] == values[i] else column.missing
         else:
-            sort_values(values.data(), count, items.data())
-            assign_keys(column, values.data(), items.data(), count, keys)
+            sort_values(values, count, items)
+            assign_keys(column, values, items, count, keys)
         column.is_thin = THIN * nonzero < self.n_rows and not column.categorical
         column.is_listed = column.is_thin and self.table.is_sparse and count > source.stored
         column.common = keys[count - 1]
@@ -101,6 +116,27 @@ cdef class RankedTable:
         store_keys(column, source, keys, self.n_rows)
         return 0
 
+    cdef int rank_rows(
+        self, Py_ssize_t column, const uint32_t* rows, Py_ssize_t count, uint32_t* keys, Ranker* ranker
+    ) except -1 nogil:
+        """Keys for some rows of a raw column, which rank them among themselves."""
+        cdef Column source = self.table.columns[column]
+        cdef Py_ssize_t i
+        if <Py_ssize_t>ranker.picks.size() < count:
+            ranker.picks.resize(count)
+            ranker.values.resize(count)
+            ranker.items.resize(2 * count)
+        for i in range(count):
+            ranker.picks[i] = self.table.picks[rows[i]] if self.table.picks else rows[i]
+        self.table.gather(column, Run(source.values, source.stride, ranker.picks.data(), count), ranker.values.data())
+        sort_values(ranker.values.data(), count, ranker.items.data())
+        ranker.node.narrow.clear()
+        ranker.node.is_time = self.columns[column].is_time
+        assign_keys(&ranker.node, ranker.values.data(), ranker.items.data(), count, keys)
+        for i in range(count if self.columns[column].has_missing else 0):
+            keys[i] = self.columns[column].missing if keys[i] == ranker.node.missing else keys[i]
+        return 0
+
     cdef void gather(self, Py_ssize_t column, const uint32_t* rows, Py_ssize_t count, uint32_t* keys) noexcept nogil:
         cdef RankedColumn* ranked = &self.columns[column]
         if ranked.is_listed:
@@ -111,13 +147,6 @@ cdef class RankedTable:
             pick(<uint16_t*>ranked.keys, rows, count, keys)
         else:
             pick(<uint32_t*>ranked.keys, rows, count, keys)
-
-    cdef double threshold(self, Py_ssize_t column, uint32_t below, uint32_t above) noexcept nogil:
-        """Midway between two keys' values."""
-        if above == self.columns[column].missing:  # parts the gaps from all values
-            return DBL_MAX
-        cdef double low = value_of(&self.columns[column], below), high = value_of(&self.columns[column], above)
-        return midpoint(low, high) if self.columns[column].is_time else cut_between(low, high)
 
     cdef uint8_t* allocate(self, Py_ssize_t size) noexcept nogil:
         with cython.boundscheck(False):  # the size may be 0
@@ -180,6 +209,7 @@ cdef int assign_keys(
 
 cdef int list_keys(RankedColumn* column, Column source, uint32_t* keys) except -1 nogil:
     cdef Py_ssize_t entry
+    column.rows.reserve(source.stored)
     for entry in range(source.stored):
         if keys[entry] != column.common:
             keys[column.rows.size()] = keys[entry]

@@ -18,6 +18,7 @@ cdef struct Node:
     int32_t pure_label        # or -1
     Py_ssize_t sides          # where its set of right categories starts in `sets`
     uint32_t below, above     # the children's nearest keys
+    double threshold          # NaN if it is yet to be looked up from those
     double weight, impurity
     Bounds bounds             # on its prediction, from the monotonic constraints of the splits above it
     Split split

@@ -1,11 +1,11 @@
 """A CART tree while it grows."""
 
 cimport cython
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN, isnan
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libcpp.vector cimport vector
 
-from fastml._native.cart.ranks cimport RankedTable
+from fastml._native.cart.ranks cimport RankedTable, threshold_between
 from fastml._native.cart.scanner cimport clipped
 from fastml._native.cart.tally cimport Tally
 from fastml._native.cart.targets cimport LABELS, SCALAR, Targets
@@ -29,7 +29,7 @@ cdef class Sapling:
     cdef Py_ssize_t add_node(self, Py_ssize_t start, Py_ssize_t count, Py_ssize_t depth, uint64_t seed) except -1 nogil:
         cdef Node node
         node.start, node.count, node.depth, node.seed = start, count, depth, seed
-        node.left, node.split.merit = 0, -INFINITY
+        node.left, node.split.merit, node.threshold = 0, -INFINITY, NAN
         node.bounds.low, node.bounds.high = -INFINITY, INFINITY
         self.nodes.push_back(node)
         return self.nodes.size() - 1
@@ -114,7 +114,9 @@ cdef class Sapling:
             for position in range(splits.size()):
                 node = splits[position]
                 if not sizes[node.split.feature]:
-                    recorder.threshold[position] = table.threshold(node.split.feature, node.below, node.above)
+                    if isnan(node.threshold):
+                        node.threshold = threshold_between(&table.columns[node.split.feature], node.below, node.above)
+                    recorder.threshold[position] = node.threshold
         return recorder.take() | {
             "n_rows": drain[int32_t](n_rows, "i4"),
             "impurity": drain[double](impurities, "f8"),

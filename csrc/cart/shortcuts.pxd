@@ -1,4 +1,4 @@
-# Two ways to avoid sorting, for a SCALAR target centred on zero. With L the weighted sum on the left,
+# Ways to avoid sorting, for a SCALAR target centred on zero. With L the weighted sum on the left,
 #
 #     gain = L^2 W / (W_left W_right)
 
@@ -23,6 +23,17 @@ cdef struct TinyCut:
 cdef inline Doubles gains(Doubles left_sum, Doubles left, double whole, double least) noexcept nogil:
     cdef Doubles right = doubles(whole) - left
     return (left_sum * left_sum * whole / (left * right)).where(left.min(right) >= least, doubles(-INFINITY))
+
+
+cdef inline double gain_of_cut(Tally tally, const uint32_t* keys, uint32_t last_left) noexcept nogil:
+    cdef const Pair* pairs = <const Pair*>tally.of_rows.data()
+    cdef double[2] factors = [0, 1]  # looked up, since the compiler would turn a comparison into a branch
+    cdef double goes_left, left_sum = 0, left = 0
+    cdef Py_ssize_t i
+    for i in range(tally.count):
+        goes_left = factors[keys[i] <= last_left]
+        left_sum, left = left_sum + goes_left * pairs[i].g(), left + goes_left * pairs[i].h()
+    return left_sum * left_sum * tally.weight / (left * (tally.weight - left))
 
 
 cdef inline bint cut_tiny_node(

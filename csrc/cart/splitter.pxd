@@ -3,7 +3,7 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
-from fastml._native.cart.ranks cimport RankedColumn, RankedTable
+from fastml._native.cart.ranks cimport RankedColumn, RankedTable, Ranker
 from fastml._native.cart.scanner cimport Scanner, Sequence
 from fastml._native.cart.tally cimport Tally
 
@@ -15,6 +15,7 @@ cdef struct Split:
     Py_ssize_t n_candidates
     uint32_t last_left   # the highest key that goes left
     bint missing_left
+    double drawn         # the threshold, if it was drawn at random
 
 
 cdef struct KeyRange:
@@ -28,7 +29,10 @@ cdef class Splitter:
     cdef RankedTable table
     cdef Tally tally
     cdef Scanner scanner
+    cdef Ranker ranker
     cdef Py_ssize_t max_bins
+    cdef bint is_random                    # each feature gets one threshold, drawn from the node's `seed`
+    cdef uint64_t seed
     cdef vector[int] directions            # of each feature's monotonic constraint; empty if there are none
     cdef vector[uint32_t] keys, bins, positions
     cdef vector[uint32_t] position_of_row  # only for sparse tables
@@ -41,12 +45,16 @@ cdef class Splitter:
     cdef int load(self, const uint32_t* rows, Py_ssize_t count, const double* weights) except -1 nogil
     cdef int try_feature(self, Py_ssize_t feature, Split* best) except -1 nogil
     cdef int sharpen(self, Split* best) except -1 nogil
-    cdef KeyRange gather(self, Py_ssize_t feature) noexcept nogil
+    cdef int gather(self, Py_ssize_t feature, KeyRange* span) except -1 nogil
+    cdef int keys_of(self, Py_ssize_t feature, const uint32_t* rows, Py_ssize_t count, uint32_t* keys) except -1 nogil
+    cdef const RankedColumn* values_of(self, Py_ssize_t feature) noexcept nogil
+    cdef double place_threshold(self, const Split* split, uint32_t below, uint32_t above) noexcept nogil
+    cdef int try_random(self, Py_ssize_t feature, KeyRange keys, Split* best) except -1 nogil
     cdef void try_tiny(self, Py_ssize_t feature, KeyRange keys, Split* best) noexcept nogil
     cdef int try_bounded(self, Py_ssize_t feature, KeyRange keys, Split* best) except -1 nogil
     cdef Py_ssize_t open_up_bins(self, Sequence* sequence, Py_ssize_t n_bins) except -1 nogil
     cdef int count_rows(self, KeyRange keys, int shift, Sequence* sequence) except -1 nogil
-    cdef void read_keys(self, Py_ssize_t feature, uint32_t* keys) noexcept nogil
+    cdef int read_keys(self, Py_ssize_t feature, uint32_t* keys) except -1 nogil
     cdef Py_ssize_t find_listed(self, RankedColumn* column) noexcept nogil
     cdef int order_listed(self, RankedColumn* column, Sequence* sequence) except -1 nogil
     cdef Sequence sort_rows(self, uint32_t lowest) noexcept nogil

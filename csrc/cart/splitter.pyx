@@ -6,19 +6,21 @@ Rows are counted into bins where the keys span few enough, and sorted where they
 
 cimport cython
 from libc.float cimport DBL_MIN
-from libc.math cimport sqrt
+from libc.math cimport INFINITY, NAN, nextafterf, sqrt
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libcpp.algorithm cimport rotate, sort
 from libcpp.pair cimport pair
 
-from fastml._native.cart.ranks cimport RankedColumn, RankedTable, listed_key
+from fastml._native.cart.ranks cimport RankedColumn, RankedTable, listed_key, threshold_between, value_of
 from fastml._native.cart.scanner cimport Cut, Scanner, Sequence, tie_margin
-from fastml._native.cart.shortcuts cimport TINY_ROWS, TinyCut, cut_tiny_node, mark_promising_bins
+from fastml._native.cart.shortcuts cimport TINY_ROWS, TinyCut, cut_tiny_node, gain_of_cut, mark_promising_bins
 from fastml._native.cart.tally cimport Tally
 from fastml._native.cart.targets cimport ABSOLUTE, LABELS, SCALAR, Targets
+from fastml._native.common.random cimport random_fraction
 from fastml._native.common.simd cimport Pair
 from fastml._native.common.sort cimport bit_length, index_of, key_of, keyed, sort_keyed
 from fastml._native.trees.chance cimport chance_choices
+from fastml._native.trees.midpoint cimport cut_between
 
 
 cdef enum:
@@ -61,14 +63,16 @@ cdef class Splitter:
         cdef KeyRange keys
         if column.categorical:
             return self.try_subsets(feature, best)
-        if column.is_listed and <Py_ssize_t>column.rows.size() < LOOK_UP_STEPS * count and adds_up:
+        if is_worth_listing(column, count) and adds_up and not self.is_random:
             self.order_listed(column, &sequence)
             if sequence.count > 1:
                 self.try_thresholds(feature, sequence, best)
             return sequence.count > 1
-        keys = self.gather(feature)
+        self.gather(feature, &keys)
         if keys.lowest == keys.missing or (keys.lowest == keys.highest and not keys.has_gaps):
             return False
+        if self.is_random:
+            return self.try_random(feature, keys, best)
         if has_shortcuts and count <= TINY_ROWS and self.scanner.min_rows == 1 and not keys.has_gaps:
             self.try_tiny(feature, keys, best)
             return True
@@ -93,7 +97,7 @@ cdef class Splitter:
             self.max_bins = max_bins
         return 0
 
-    cdef KeyRange gather(self, Py_ssize_t feature) noexcept nogil:
+    cdef int gather(self, Py_ssize_t feature, KeyRange* span) except -1 nogil:
         cdef uint32_t* keys = self.keys.data()
         cdef Py_ssize_t i, count = self.tally.count
         cdef uint32_t missing = self.table.columns[feature].missing, lowest = missing, highest = 0, known = 0
@@ -102,14 +106,61 @@ cdef class Splitter:
             lowest, highest = min(lowest, keys[i]), max(highest, keys[i])
         for i in range(count if highest == missing else 0):
             known = max(known, keys[i] & -<uint32_t>(keys[i] != missing))
-        return KeyRange(lowest, known if highest == missing else highest, missing, highest == missing)
+        span[0] = KeyRange(lowest, known if highest == missing else highest, missing, highest == missing)
+        return 0
+
+    cdef int keys_of(self, Py_ssize_t feature, const uint32_t* rows, Py_ssize_t count, uint32_t* keys) except -1 nogil:
+        if self.table.columns[feature].is_raw:
+            return self.table.rank_rows(feature, rows, count, keys, &self.ranker)
+        self.table.gather(feature, rows, count, keys)
+        return 0
+
+    cdef const RankedColumn* values_of(self, Py_ssize_t feature) noexcept nogil:
+        """What the keys that were last gathered stand for."""
+        return &self.ranker.node if self.table.columns[feature].is_raw else &self.table.columns[feature]
+
+    cdef double place_threshold(self, const Split* split, uint32_t below, uint32_t above) noexcept nogil:
+        """Between two of the keys that were last gathered. NaN leaves it to be looked up in the table later."""
+        cdef const RankedColumn* column = self.values_of(split.feature)
+        cdef double cut
+        if self.is_random and above < column.missing:
+            cut = cut_between(split.drawn, nextafterf(<float>split.drawn, INFINITY))
+            return cut if value_of(column, below) <= cut < value_of(column, above) else split.drawn
+        return threshold_between(column, below, above) if self.table.columns[split.feature].is_raw else NAN
+
+    cdef int try_random(self, Py_ssize_t feature, KeyRange keys, Split* best) except -1 nogil:
+        """One threshold, drawn evenly from the node's range (Geurts et al., 2006). Gaps are tried on either side."""
+        cdef const RankedColumn* column = self.values_of(feature)
+        cdef double share = random_fraction(self.seed, self.table.n_columns + feature), before = best.merit
+        cdef double low = value_of(column, keys.lowest), high = value_of(column, keys.highest)
+        cdef double drawn = (1 - share) * low + share * high
+        if not low <= drawn < high:
+            drawn = low
+        cdef uint32_t* sides = self.keys.data()
+        cdef uint32_t last_left = last_key_up_to(column, drawn, sides, self.tally.count, keys)
+        cdef Py_ssize_t i
+        cdef Sequence sequence
+        cdef bint has_shortcut = self.tally.targets.form == SCALAR and not keys.has_gaps
+        if has_shortcut and gain_of_cut(self.tally, sides, last_left) < before:
+            return True
+        for i in range(self.tally.count):
+            sides[i] = keys.missing if sides[i] == keys.missing else sides[i] > last_left
+        if self.tally.targets.impurity == ABSOLUTE:
+            sequence = self.sort_rows(0)
+        else:
+            self.count_rows(KeyRange(0, keys.highest > last_left, keys.missing, keys.has_gaps), 0, &sequence)
+        self.try_thresholds(feature, sequence, best)
+        if best.merit > before:
+            best.last_left, best.drawn = keys.highest if best.last_left else last_left, drawn
+        return True
 
     cdef void try_tiny(self, Py_ssize_t feature, KeyRange keys, Split* best) noexcept nogil:
         cdef double margin = tie_margin(self.tally), least = max(self.scanner.min_weight, DBL_MIN)
         cdef TinyCut cut
         if cut_tiny_node(self.tally, self.keys.data(), keys.highest, least, best.merit + margin, margin, &cut):
             best[0] = Split(
-                cut.gain, cut.gain, cut.left_weight, feature, 0, cut.last_left, 2 * cut.left_weight > self.tally.weight
+                cut.gain, cut.gain, cut.left_weight, feature, 0, cut.last_left,
+                2 * cut.left_weight > self.tally.weight, NAN,
             )
 
     cdef int try_bounded(self, Py_ssize_t feature, KeyRange keys, Split* best) except -1 nogil:
@@ -206,17 +257,17 @@ cdef class Splitter:
                 count += 1
         return count
 
-    cdef void read_keys(self, Py_ssize_t feature, uint32_t* keys) noexcept nogil:
+    cdef int read_keys(self, Py_ssize_t feature, uint32_t* keys) except -1 nogil:
         """One for each of the node's rows."""
         cdef RankedColumn* column = &self.table.columns[feature]
         cdef Py_ssize_t i, count = self.tally.count
-        if not (column.is_listed and <Py_ssize_t>column.rows.size() < LOOK_UP_STEPS * count):
-            self.table.gather(feature, self.tally.rows, count, keys)
-            return
+        if not is_worth_listing(column, count):
+            return self.keys_of(feature, self.tally.rows, count, keys)
         for i in range(count):
             keys[i] = column.common
         for i in range(self.find_listed(column)):
             keys[index_of(self.items[i])] = key_of(self.items[i])
+        return 0
 
     cdef int order_listed(self, RankedColumn* column, Sequence* sequence) except -1 nogil:
         """Only the listed rows are visited. The others form one bin, found by subtraction."""
@@ -258,7 +309,7 @@ cdef class Splitter:
             if self.scanner.scan(sequence, side * gaps, best.merit + tie_margin(self.tally), &cut):
                 best[0] = Split(
                     cut.gain, cut.gain, cut.left_weight, feature, self.scanner.n_candidates,
-                    key_of(sequence.items[cut.last]), side if gaps else 2 * cut.left_weight > self.tally.weight,
+                    key_of(sequence.items[cut.last]), side if gaps else 2 * cut.left_weight > self.tally.weight, NAN,
                 )
         return 0
 
@@ -280,7 +331,7 @@ cdef class Splitter:
             if self.scanner.scan(sequence, 0, best.merit + chance + tie_margin(self.tally), &cut):
                 best[0] = Split(
                     cut.gain - chance, cut.gain, cut.left_weight, feature, self.scanner.n_candidates,
-                    key_of(sequence.items[cut.last]), False,
+                    key_of(sequence.items[cut.last]), False, NAN,
                 )
                 self.note_sides(feature, best)
         return True
@@ -340,6 +391,25 @@ cdef class Splitter:
         for rank in range(self.ranking.size()):
             self.sides[self.ranking[rank].second] = rank > split.last_left
         return 0
+
+
+cdef inline bint is_worth_listing(const RankedColumn* column, Py_ssize_t count) noexcept nogil:
+    return column.is_listed and <Py_ssize_t>column.rows.size() < LOOK_UP_STEPS * count
+
+
+cdef inline uint32_t last_key_up_to(
+    const RankedColumn* column, double value, const uint32_t* keys, Py_ssize_t count, KeyRange span
+) noexcept nogil:
+    """Narrows the span by the node's own keys, which reads far fewer values than bisecting the column would."""
+    cdef uint32_t low = span.lowest, high = span.highest
+    cdef Py_ssize_t i
+    for i in range(count if low < high else 0):
+        if <uint32_t>(keys[i] - low - 1) < <uint32_t>(high - low - 1):  # unsigned, so it lies strictly between
+            if value_of(column, keys[i]) <= value:
+                low = keys[i]
+            else:
+                high = keys[i]
+    return low
 
 
 cdef inline int shift_to_fit(KeyRange keys, uint32_t n_bins) noexcept nogil:

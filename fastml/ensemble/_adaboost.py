@@ -16,7 +16,8 @@ from fastml._base.tables import read_table
 from fastml._base.targets import read_weights
 from fastml.ensemble._adaboost_members import ForeignMembers, Members, TreeMembers
 from fastml.ensemble._draws import member_seeds
-from fastml.ensemble._members import ForeignTable, OfMembers, check_base, is_our_tree, with_input_tags_of
+from fastml.ensemble._foreign import ForeignTable
+from fastml.ensemble._members import OfMembers, check_base, is_our_tree, with_input_tags_of
 from fastml.tree._cart import DecisionTreeClassifier, DecisionTreeRegressor
 from fastml.tree._model import TreeModel
 from fastml.tree._outputs import Outputs, PredictsClasses, PredictsNumbers
@@ -49,6 +50,7 @@ class _AdaBoost(OfMembers, Outputs, TreeModel):
     random_state: RandomState = None
     verbose: Verbose = False
 
+    _learned = ("_seed",)
     _takes_several_outputs = False
     _always_resamples = False
 
@@ -65,7 +67,7 @@ class _AdaBoost(OfMembers, Outputs, TreeModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         base = self._default_tree() if self.estimator is None else self.estimator
         check_base(self, base)
-        self.estimator_ = clone(base)
+        self.estimator_, self._seed = clone(base), draw_seed(self.random_state)
         table: Any = read_table(X) if is_our_tree(base) else ForeignTable(X)
         examples = self._read_examples(table, y, sample_weight)
         weights = np.ones(len(examples.y)) if examples.weights is None else examples.weights / examples.weights.max()
@@ -73,7 +75,7 @@ class _AdaBoost(OfMembers, Outputs, TreeModel):
         members.prepare(examples if examples.weights is None else replace(examples, weights=weights))
         self.estimator_weights_, self.estimator_errors_ = np.zeros(self.n_estimators), np.ones(self.n_estimators)
         with progress(type(self).__name__, self.n_estimators, "round", shown=bool(self.verbose)) as advance:
-            for index, seed in enumerate(member_seeds(draw_seed(self.random_state), self.n_estimators).tolist()):
+            for index, seed in enumerate(member_seeds(self._seed, self.n_estimators).tolist()):
                 weights = np.maximum(weights / weights.sum(), _LEAST_WEIGHT)
                 predictions = members.fit_next(weights, seed, resample=self._always_resamples)
                 verdict = self._judge(predictions, examples.y[:, 0], weights, is_first=index == 0)

@@ -12,14 +12,13 @@ from fastml._base.names import check_columns, record_columns
 from fastml._base.threads import team_for
 from fastml._native.common.draws import bootstrap_counts
 from fastml._native.trees.predictor import Link
-from fastml.ensemble._draws import tree_seed
-from fastml.ensemble._members import ForeignTable, fitted_tree, seeded_clone
+from fastml.ensemble._draws import member_seeds, tree_seed
+from fastml.ensemble._foreign import ForeignTable, seeded_clone
+from fastml.ensemble._members import fitted_tree, seeded_trees
 from fastml.tree._grove import Grove
-from fastml.tree._growth import Nursery
+from fastml.tree._nursery import Nursery
 from fastml.tree._single import Notes
 from fastml.tree._store import TreeStore
-
-_LEAVES_AT_ONCE = 4_000_000
 
 
 class Members:
@@ -83,18 +82,18 @@ class TreeMembers(Members):
         model = self.model
         if "estimators" not in model._notes.cache:
             grove = Grove(model._trees, model._details)
-            trees = (
-                fitted_tree(model, grove.tree(index), model._all_classes()) for index in range(grove.store.n_trees)
+            model._notes.cache["estimators"] = tuple(
+                fitted_tree(model, unfitted, grove.tree(index), model._all_classes())
+                for index, unfitted in enumerate(
+                    seeded_trees(model.estimator_, member_seeds(model._seed, grove.store.n_trees))
+                )
             )
-            model._notes.cache["estimators"] = tuple(trees)
         return model._notes.cache["estimators"]
 
     def predictions(self, X: Any) -> Iterator[np.ndarray]:
-        store, table = self.model._trees, self.model._read(X)
-        outcomes, step = self._node_predictions(store), max(1, _LEAVES_AT_ONCE // table.n_rows)
-        for first in range(0, store.n_trees, step):
-            stop = min(first + step, store.n_trees)
-            yield from outcomes[self.model._find_leaves(table, first, stop).T + store.roots[first:stop, None]]
+        outcomes = self._node_predictions(self.model._trees)
+        for _, leaves in self.model._leaves_in_batches(self.model._read(X)):
+            yield from outcomes[leaves.T]
 
     def votes(self, X: Any, shares: np.ndarray) -> np.ndarray:
         """From a copy of the trees whose leaves hold their votes."""

@@ -10,7 +10,15 @@ from scipy import sparse
 from fastml._base.estimator import with_parameters
 from fastml._base.examples import Examples
 from fastml._base.names import check_columns
-from fastml._base.parameters import InvalidParameterError, Jobs, PositiveCount, RandomState, Verbose, draw_seed
+from fastml._base.parameters import (
+    InvalidParameterError,
+    Jobs,
+    Positive,
+    PositiveCount,
+    RandomState,
+    Verbose,
+    draw_seed,
+)
 from fastml._base.peers import Peers, among, peers
 from fastml._base.progress import progress
 from fastml._base.tables import RawTable
@@ -19,23 +27,25 @@ from fastml._base.warnings import warn
 from fastml._native.common.team import Team
 from fastml._native.trees.predictor import Link
 from fastml._native.trees.table import Table
-from fastml.ensemble._draws import Draws, member_seeds, tree_seed
-from fastml.ensemble._members import OfMembers, fitted_tree
+from fastml.ensemble._draws import Draws, check_drawable, count_rows, member_seeds, tree_seed
+from fastml.ensemble._members import OfMembers, fitted_tree, seeded_trees
 from fastml.ensemble._peer_forest import own_members
 from fastml.tree._grove import Details, Grove
-from fastml.tree._growth import Nursery
 from fastml.tree._model import TreeModel
+from fastml.tree._nursery import Nursery
 from fastml.tree._outputs import Outputs
 from fastml.tree._shape import one_hot_rows
 from fastml.tree._single import Notes
 
-_LEAVES_AT_ONCE = 4_000_000
+# Stands in for n_estimators in choosing how to rank the table, so that a warm start grows what one fit would.
+_USUAL_MEMBERS = 15
 
 AVERAGING_DOC = """n_estimators
         The number of members.
     bootstrap, max_samples
         Whether each member draws its rows with replacement, and how many: a count, a share, or None for as many as
-        there are. In a bootstrap, weights are the rows' chances of being drawn.
+        there are. In a bootstrap, weights are the rows' chances of being drawn, and a share is of their total if that
+        is more than the number of rows.
     oob_score
         Whether to predict each row from the members that did not draw it, and score that: by accuracy or R², or by
         this function of (y, predictions). Rows that every member drew are NaN and are not scored.
@@ -48,6 +58,7 @@ AVERAGING_DOC = """n_estimators
 @with_parameters
 class _Averaging(OfMembers, Outputs, TreeModel):
     n_estimators: PositiveCount = field(default=100, kw_only=False)
+    max_samples: PositiveCount | Positive | None = None
     bootstrap: bool = True
     oob_score: bool | Callable = False
     warm_start: bool = False
@@ -102,8 +113,11 @@ class _Averaging(OfMembers, Outputs, TreeModel):
             self.__dict__.pop(name, None)
         return examples, kept
 
-    def _plan_draws(self, examples: Examples, n_rows_each: int, n_columns_each: int, *, columns_replaced: bool) -> None:
+    def _plan_draws(self, examples: Examples, n_columns_each: int, *, columns_replaced: bool) -> None:
         n_rows, n_columns = examples.X.shape
+        n_rows_each = count_rows(self.max_samples, examples, replaced=self.bootstrap)
+        check_drawable("max_samples", n_rows_each, n_rows, replaced=self.bootstrap)
+        check_drawable("max_features", n_columns_each, n_columns, replaced=columns_replaced)
         if self.oob_score and not self.bootstrap and n_rows_each == n_rows:
             raise InvalidParameterError("oob_score needs bootstrap=True: otherwise no row is ever out of bag.")
         is_uneven = self.bootstrap and examples.weights is not None and np.ptp(examples.weights) > 0
@@ -142,7 +156,8 @@ class _Averaging(OfMembers, Outputs, TreeModel):
 
     def _new_trees(self, examples: Examples, members: range, team: Team) -> list[Grove]:
         draws, together = self._draws, len(members) < team.size
-        nursery = Nursery(self, self.estimator_, examples, team, draws.n_columns_each)
+        n_rows_in_all = _USUAL_MEMBERS * draws.n_rows_each if draws.n_rows_each < draws.n_rows else np.inf
+        nursery = Nursery(self, self.estimator_, examples, team, draws.n_columns_each, n_rows_in_all)
         self._notes = Notes(nursery.columns_with_gaps)
         with progress(type(self).__name__, len(members), "tree", shown=bool(self.verbose)) as advance:
 
@@ -170,8 +185,8 @@ class _Averaging(OfMembers, Outputs, TreeModel):
             positions = [np.arange(count) for count in self._class_counts()]
             is_whole = draws.n_columns_each == draws.n_columns and not draws.columns_replaced
             self._notes.cache["estimators"] = tuple(
-                fitted_tree(self, grove.tree(member), positions, None if is_whole else draws.columns(member))
-                for member in range(grove.store.n_trees)
+                fitted_tree(self, unfitted, grove.tree(member), positions, None if is_whole else draws.columns(member))
+                for member, unfitted in enumerate(seeded_trees(self.estimator_, draws.seeds))
             )
         return self._notes.cache["estimators"]
 
@@ -189,14 +204,11 @@ class _Averaging(OfMembers, Outputs, TreeModel):
 
     def _leaves_reached(self, table: Table, *, out_of_bag: bool = False) -> Iterator[sparse.csr_array]:
         """For a batch of trees at a time: a matrix of rows by all the store's nodes, with a one at each leaf."""
-        store, step = self._trees, max(1, _LEAVES_AT_ONCE // table.n_rows)
-        for first in range(0, store.n_trees, step):
-            members = range(first, min(first + step, store.n_trees))
-            leaves = self._find_leaves(table, members.start, members.stop) + store.roots[members]
+        for members, leaves in self._leaves_in_batches(table):
             masks = (
                 np.column_stack([self._out_of_bag(member, table.n_rows) for member in members]) if out_of_bag else None
             )
-            reached = one_hot_rows(leaves, len(store.feature), masks)
+            reached = one_hot_rows(leaves, len(self._trees.feature), masks)
             reached.eliminate_zeros()
             yield reached
 

@@ -4,8 +4,16 @@ from dataclasses import field
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn.base import clone
+from sklearn import get_config
+from sklearn.base import clone, is_classifier
 from sklearn.utils import Tags
+from sklearn.utils.metadata_routing import (
+    MetadataRequest,
+    MetadataRouter,
+    MethodMapping,
+    get_routing_for_object,
+    process_routing,
+)
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
@@ -13,14 +21,15 @@ from sklearn.utils.validation import has_fit_parameter
 from fastml._base.estimator import fits, with_parameters
 from fastml._base.examples import Examples
 from fastml._base.names import check_columns, record_columns
-from fastml._base.parameters import Amount, InvalidParameterError, Positive, PositiveCount, resolve_amount
+from fastml._base.parameters import Amount, InvalidParameterError, PositiveCount, resolve_amount
 from fastml._base.progress import progress
-from fastml._base.tables import read_table
+from fastml._base.tables import read_table, rows_of
 from fastml._base.targets import class_factors
 from fastml._base.threads import count_threads
 from fastml.ensemble._averaging import AVERAGING_DOC, _Averaging
+from fastml.ensemble._foreign import ForeignTable, seeded_clone
 from fastml.ensemble._forest import FOREST_BINS
-from fastml.ensemble._members import ForeignTable, check_base, is_our_tree, seeded_clone, with_input_tags_of
+from fastml.ensemble._members import check_base, is_our_tree, with_input_tags_of
 from fastml.tree._cart import DecisionTreeClassifier, DecisionTreeRegressor
 from fastml.tree._outputs import PredictsClasses, PredictsNumbers
 
@@ -44,7 +53,6 @@ class _BaseEstimatorFirst:
 @with_parameters
 class _Bagging(_Averaging, _BaseEstimatorFirst):
     n_estimators: PositiveCount = field(default=10, kw_only=False)
-    max_samples: PositiveCount | Positive | None = None
     max_features: Amount = 1.0
     bootstrap_features: bool = False
 
@@ -57,22 +65,22 @@ class _Bagging(_Averaging, _BaseEstimatorFirst):
         return with_input_tags_of(self.estimator, super().__sklearn_tags__())
 
     @fits
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        base = self._default_tree() if self.estimator is None else self.estimator
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
+        """With scikit-learn's metadata routing enabled, `params` go to the members, here and in predicting."""
+        base = self._base()
         check_base(self, base)
+        extra = self._route("fit", "fit", params)
         if hasattr(self, "estimator_") and is_our_tree(base) != is_our_tree(self.estimator_):
             raise InvalidParameterError("With warm_start, estimator must stay the same kind of model.")
         self.estimator_ = clone(base)
         table = read_table(X) if is_our_tree(base) else ForeignTable(X)
         examples, kept = self._begin_fit(table, y, sample_weight)
-        n_rows, n_columns = examples.X.shape
-        self._plan_draws(
-            examples,
-            _count("max_samples", self.max_samples or 1.0, n_rows, replaced=self.bootstrap),
-            _count("max_features", self.max_features, n_columns, replaced=self.bootstrap_features),
-            columns_replaced=bool(self.bootstrap_features),
-        )
-        (self._grow_trees if is_our_tree(base) else self._fit_foreign)(examples, kept)
+        n_columns_each = resolve_amount(self.max_features, table.shape[1])
+        self._plan_draws(examples, n_columns_each, columns_replaced=bool(self.bootstrap_features))
+        if is_our_tree(base):
+            self._grow_trees(examples, kept)
+        else:
+            self._fit_foreign(examples, kept, extra, table.shape[0])
         if self.oob_score:
             self._score_out_of_bag(table, examples)
         return self
@@ -91,6 +99,33 @@ class _Bagging(_Averaging, _BaseEstimatorFirst):
         """As in a forest. Only for fastml's CART trees."""
         return super().predict_contributions(X)
 
+    def get_metadata_routing(self) -> MetadataRouter:
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        for caller in ("predict", "predict_proba", "predict_log_proba"):
+            mapping.add(caller=caller, callee=self._voting_method())
+        mapping.add(caller="decision_function", callee="decision_function")
+        requests = get_routing_for_object(self._base())
+        if isinstance(requests, MetadataRequest):  # the members' weights are the draws, and never the user's
+            requests.fit.add_request(param="sample_weight", alias=False)
+        router = MetadataRouter(type(self).__name__).add_self_request(self)
+        return router.add(estimator=requests, method_mapping=mapping)
+
+    def _route(self, caller: str, callee: str, params: dict[str, Any]) -> dict[str, Any]:
+        """What the members' method is to be given."""
+        if not params:
+            return {}
+        if not get_config()["enable_metadata_routing"]:
+            raise ValueError(
+                f"{caller} passes {sorted(params)} on only after sklearn.set_config(enable_metadata_routing=True)."
+            )
+        return dict(process_routing(self, caller, **params).estimator[callee])
+
+    def _base(self) -> Any:
+        return self._default_tree() if self.estimator is None else self.estimator
+
+    def _voting_method(self) -> str:
+        return "predict_proba" if is_classifier(self) and hasattr(self._base(), "predict_proba") else "predict"
+
     def _bags_our_trees(self) -> bool:
         base = getattr(self, "estimator_", self.estimator)
         if not (base is None or is_our_tree(base)):
@@ -100,13 +135,13 @@ class _Bagging(_Averaging, _BaseEstimatorFirst):
     def _default_tree(self) -> Any:
         raise NotImplementedError
 
-    def _member_values(self, member: Any, X: Any) -> np.ndarray:
+    def _member_values(self, member: Any, X: Any, **extra: Any) -> np.ndarray:
         raise NotImplementedError
 
     def _is_foreign(self) -> bool:
         return hasattr(self, "_foreign_members_")
 
-    def _fit_foreign(self, examples: Examples, kept: int) -> None:
+    def _fit_foreign(self, examples: Examples, kept: int, params: dict[str, Any], n_given: int) -> None:
         X: Any = examples.X
         record_columns(self, X.shape[1], X.names)
         y = examples.y[:, 0] if self.n_outputs_ == 1 else examples.y
@@ -120,7 +155,12 @@ class _Bagging(_Averaging, _BaseEstimatorFirst):
             weights = self._member_weights(member, examples)
             rows = np.flatnonzero(weights) if takes_weights else np.repeat(np.arange(len(y)), weights.astype(int))
             unfitted = seeded_clone(base, int(self._draws.seeds[member]))
-            extra = {"sample_weight": weights[rows]} if takes_weights else {}
+            given = rows if examples.taken is None else examples.taken[rows]
+            extra = {
+                name: rows_of(value, given) if _has_rows(value, n_given) else value for name, value in params.items()
+            }
+            if takes_weights:
+                extra["sample_weight"] = weights[rows]
             return delayed(_fit_member)(unfitted, X.part(rows, self._draws.columns(member)), y[rows], extra)
 
         members = list(self._foreign_members_) if kept else []
@@ -136,10 +176,11 @@ class _Bagging(_Averaging, _BaseEstimatorFirst):
         check_columns(self, table.shape[1], table.names)
         return ((member, table.part(None, self._draws.columns(index))) for index, member in enumerate(self.estimators_))
 
-    def _values(self, X: Any) -> np.ndarray:
+    def _routed_values(self, caller: str, X: Any, params: dict[str, Any]) -> np.ndarray:
+        extra = self._route(caller, self._voting_method(), params)
         if not self._is_foreign():
-            return super()._values(X)
-        total = sum(self._member_values(member, part) for member, part in self._inputs_by_member(X))
+            return self._values(X)
+        total = sum(self._member_values(member, part, **extra) for member, part in self._inputs_by_member(X))
         return np.asarray(total) / len(self._foreign_members_)
 
     def _out_of_bag_sums(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -163,16 +204,14 @@ def _for_numbered_classes(estimator: Any, classes: np.ndarray) -> Any:
     return clone(estimator).set_params(**renumbered)
 
 
+def _has_rows(value: Any, n_rows: int) -> bool:
+    shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
+    return shape[:1] == (n_rows,)
+
+
 def _fit_member(member: Any, X: Any, y: np.ndarray, extra: dict[str, np.ndarray]) -> Any:
     member.fit(X, y, **extra)
     return member
-
-
-def _count(name: str, amount: float, total: int, *, replaced: bool) -> int:
-    count = resolve_amount(amount, total)
-    if count > total and not replaced:
-        raise InvalidParameterError(f"{name} is {count}, but there are only {total} to draw without replacement.")
-    return count
 
 
 @with_parameters
@@ -184,8 +223,19 @@ class BaggingClassifier(PredictsClasses, _Bagging):
 
     _takes_several_outputs = False
 
+    def predict(self, X: Any, **params: Any) -> np.ndarray:
+        return self._to_predictions(self._routed_values("predict", X, params))
+
+    def predict_proba(self, X: Any, **params: Any) -> np.ndarray:
+        """A column for each of `classes_`."""
+        return self._routed_values("predict_proba", X, params)
+
+    def predict_log_proba(self, X: Any, **params: Any) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.log(self._routed_values("predict_log_proba", X, params))
+
     @available_if(lambda self: hasattr(self.estimator, "decision_function"))
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Any, **params: Any) -> np.ndarray:
         """The members' average."""
         if not self._is_foreign():
             self._raise_not_fitted()
@@ -193,17 +243,18 @@ class BaggingClassifier(PredictsClasses, _Bagging):
             raise ValueError(
                 "Some members drew no row of some class, so their scores do not line up. Use predict_proba."
             )
-        return np.mean([member.decision_function(part) for member, part in self._inputs_by_member(X)], axis=0)
+        extra = self._route("decision_function", "decision_function", params)
+        return np.mean([member.decision_function(part, **extra) for member, part in self._inputs_by_member(X)], axis=0)
 
     def _default_tree(self) -> Any:
         return DecisionTreeClassifier(max_bins=FOREST_BINS)
 
-    def _member_values(self, member: Any, X: Any) -> np.ndarray:
+    def _member_values(self, member: Any, X: Any, **extra: Any) -> np.ndarray:
         shares = np.zeros((X.shape[0], self.n_classes_))
         if hasattr(member, "predict_proba"):
-            shares[:, member.classes_] = member.predict_proba(X)
+            shares[:, member.classes_] = member.predict_proba(X, **extra)
         else:
-            shares[np.arange(len(shares)), member.predict(X)] = 1
+            shares[np.arange(len(shares)), member.predict(X, **extra)] = 1
         return shares
 
 
@@ -214,8 +265,11 @@ class BaggingRegressor(PredictsNumbers, _Bagging):
     {_PARAMETERS_DOC}
     """
 
+    def predict(self, X: Any, **params: Any) -> np.ndarray:
+        return self._to_predictions(self._routed_values("predict", X, params))
+
     def _default_tree(self) -> Any:
         return DecisionTreeRegressor(max_bins=FOREST_BINS)
 
-    def _member_values(self, member: Any, X: Any) -> np.ndarray:
-        return np.reshape(member.predict(X), (X.shape[0], -1))
+    def _member_values(self, member: Any, X: Any, **extra: Any) -> np.ndarray:
+        return np.reshape(member.predict(X, **extra), (X.shape[0], -1))

@@ -6,7 +6,9 @@ from typing import Self
 
 import numpy as np
 
+from fastml._base.examples import Examples
 from fastml._base.memory import MOST_INDEXED
+from fastml._base.parameters import InvalidParameterError, draw_seed, resolve_amount
 from fastml._base.state import Part
 from fastml._native.common.draws import bootstrap_counts
 
@@ -57,7 +59,8 @@ class Draws(Part, saved_name="draws"):
 
     def rows(self, member: int) -> np.ndarray:
         """The drawn rows' numbers in the user's table, with repeats."""
-        return np.repeat(np.arange(self.n_rows) if self.taken is None else self.taken, self.counts(member).astype(int))
+        numbers = np.arange(self.n_rows) if self.taken is None else self.taken
+        return np.repeat(numbers.astype(np.int32), self.counts(member).astype(int))
 
     def columns(self, member: int) -> np.ndarray:
         if self.n_columns_each == self.n_columns and not self.columns_replaced:
@@ -71,6 +74,29 @@ def member_seeds(seed: int, count: int) -> np.ndarray:
     return np.random.default_rng(seed).integers(2**63, size=count)
 
 
+def member_state(member_seed: int) -> int:
+    """A CART member's `random_state`: a single tree with it makes the same draws."""
+    return int(member_seed) >> 31
+
+
 def tree_seed(member_seed: int) -> int:
-    """A stream for a tree's own draws, apart from the one that drew its rows."""
-    return int(member_seed) ^ (2**63 - 1)
+    return draw_seed(member_state(member_seed))
+
+
+def count_rows(max_samples: float | None, examples: Examples, *, replaced: bool) -> int:
+    """How many rows each member draws. In a bootstrap, a weight stands for that many copies of its row."""
+    n_rows = len(examples.y)
+    if max_samples is None:
+        return n_rows
+    # Weights that are shares, and not counts, would leave a member next to nothing.
+    total = max(n_rows, examples.weights.sum()) if replaced and examples.weights is not None else n_rows
+    if (count := resolve_amount(max_samples, total)) > MOST_INDEXED:
+        raise InvalidParameterError(
+            f"max_samples={max_samples} asks for {count} draws, which is too many. Give a smaller count of rows."
+        )
+    return count
+
+
+def check_drawable(name: str, count: int, total: int, *, replaced: bool) -> None:
+    if count > total and not replaced:
+        raise InvalidParameterError(f"{name} is {count}, but there are only {total} to draw without replacement.")

@@ -1,19 +1,21 @@
 """Random forests (Breiman, 2001)."""
 
+from dataclasses import fields
 from typing import Any, Literal, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import is_classifier
 
 from fastml._base.estimator import fits, with_parameters
 from fastml._base.examples import Examples
-from fastml._base.parameters import ClassWeight, InvalidParameterError, Positive, PositiveCount, resolve_amount
+from fastml._base.parameters import ClassWeight, InvalidParameterError
 from fastml._base.peers import peers
 from fastml._base.tables import read_table
 from fastml._base.targets import class_factors
 from fastml.ensemble._averaging import AVERAGING_DOC, _Averaging
-from fastml.ensemble._members import tree_like
 from fastml.ensemble._peer_forest import check_mixed
+from fastml.tree._cart import DecisionTreeClassifier, DecisionTreeRegressor
 from fastml.tree._growth import CART_DOC, ClassCriterion, MaxFeatures, NumberCriterion, TwoOrMore, _CartLimits
 from fastml.tree._outputs import CLASS_WEIGHT_DOC, PredictsClasses, PredictsNumbers
 from fastml.tree._single import renumber_paths
@@ -27,7 +29,6 @@ _PARAMETERS_DOC = f"""Parameters
 
 @with_parameters
 class _Forest(_Averaging, _CartLimits):
-    max_samples: PositiveCount | Positive | None = None
     max_bins: TwoOrMore | None = FOREST_BINS
 
     @fits
@@ -40,13 +41,19 @@ class _Forest(_Averaging, _CartLimits):
         examples, kept = self._begin_fit(table, y, sample_weight)
         if peers().size > 1:
             check_mixed(examples, self._all_classes())
-        n_rows, n_columns = examples.X.shape
-        self._plan_draws(examples, resolve_amount(self.max_samples or 1.0, n_rows), n_columns, columns_replaced=False)
-        self.estimator_ = tree_like(self, self)
+        self._plan_draws(examples, table.shape[1], columns_replaced=False)
+        self.estimator_ = self.estimator
         self._grow_trees(examples, kept)
         if self.oob_score:
             self._score_out_of_bag(table, examples)
         return self
+
+    @property
+    def estimator(self) -> Any:
+        """The unfitted tree that the members are copies of."""
+        cls = DecisionTreeClassifier if is_classifier(self) else DecisionTreeRegressor
+        names = {"criterion", *(field.name for field in fields(_CartLimits))} - {"random_state"}
+        return cls(**{name: getattr(self, name) for name in names})
 
     @property
     def estimators_(self) -> tuple[Any, ...]:
@@ -64,8 +71,7 @@ class _Forest(_Averaging, _CartLimits):
 
     def apply(self, X: Any) -> np.ndarray:
         """The leaf that each row reaches in each tree, numbered as in that tree's `tree_`."""
-        store = self._fitted_trees()
-        return store.shape.preorder[self._find_leaves(self._read(X), 0, store.n_trees) + store.roots[:-1]]
+        return self._numbered_leaves(X)
 
     def decision_path(self, X: Any) -> tuple[sparse.csr_matrix, np.ndarray]:
         """Ones at the nodes that each row passes through, and where each tree's nodes start."""

@@ -1,7 +1,7 @@
 """Prediction and inspection for GradientBoostingClassifier and GradientBoostingRegressor."""
 
 from collections.abc import Iterator
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,10 +15,9 @@ from fastml._native.trees.predictor import Link
 from fastml._native.trees.table import Table
 from fastml.ensemble._classic_losses import ClassicLoss
 from fastml.ensemble._gbdt_parameters import _GradientBoostingParameters
-from fastml.ensemble._members import OfMembers
+from fastml.ensemble._members import OfMembers, fitted_tree
 from fastml.tree._cart import DecisionTreeRegressor
 from fastml.tree._grove import Details, Grove
-from fastml.tree._growth import _Limits
 from fastml.tree._single import Notes
 
 
@@ -29,7 +28,7 @@ class _GradientBoostingModel(OfMembers, _GradientBoostingParameters):
         def __post_init__(self) -> None:
             self._seed: int
             self._leaf_sizes: np.ndarray  # the training rows in each leaf
-            self._rates: np.ndarray  # each round's learning rate
+            self._fits: list[dict[str, Any]]  # for each, its n_rounds, learning_rate, and the limits on its trees
             self._notes: Notes
             self.init_: Any
             self.n_trees_per_iteration_: int
@@ -37,8 +36,7 @@ class _GradientBoostingModel(OfMembers, _GradientBoostingParameters):
 
     def apply(self, X: Any) -> np.ndarray:
         """The leaf that each row reaches in each of `estimators_`, numbered as in that tree's `tree_`."""
-        store = self._fitted_trees()
-        leaves = store.shape.preorder[self._find_leaves(self._read(X), 0, store.n_trees) + store.roots[:-1]]
+        leaves = self._numbered_leaves(X)
         return leaves.reshape(len(leaves), self.n_estimators_, -1) if is_classifier(self) else leaves
 
     def predict_contributions(self, X: Any) -> np.ndarray:
@@ -66,17 +64,14 @@ class _GradientBoostingModel(OfMembers, _GradientBoostingParameters):
 
     def _tree_estimators(self) -> np.ndarray:
         store, width = self._trees, self.n_trees_per_iteration_
-        rates = np.repeat(np.repeat(self._rates, width), (np.diff(store.roots) + 1) // 2)
+        fits = [fit for fit in self._fits for _ in range(fit["n_rounds"] * width)]
+        rates = np.repeat([fit["learning_rate"] for fit in fits], (np.diff(store.roots) + 1) // 2)
         values = store.value[store.value_row] / np.where(rates > 0, rates, 1)[:, None]
         store = replace(store, value=values, value_row=np.arange(len(values), dtype=np.int32), base=np.zeros(1))
         grove = Grove(store, Details(self._leaf_sizes, np.full(len(values), np.nan), np.empty(0)))
         trees = np.empty(store.n_trees, object)
-        limits = {name: getattr(self, name) for name in ["max_features", *(field.name for field in fields(_Limits))]}
-        for index in range(store.n_trees):
-            tree = trees[index] = DecisionTreeRegressor(**limits)
-            tree._schema, tree._column_names = self._schema, self._column_names
-            tree.n_features_in_, tree.n_outputs_ = self.n_features_in_, 1
-            tree._adopt(grove.tree(index), [])
+        for index, fit in enumerate(fits):
+            trees[index] = fitted_tree(self, DecisionTreeRegressor(**fit["limits"]), grove.tree(index), [])
         return trees.reshape(-1, width)
 
     def _loss_class(self) -> type[ClassicLoss]:

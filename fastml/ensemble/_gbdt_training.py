@@ -1,6 +1,7 @@
 """Fitting for GradientBoostingClassifier and GradientBoostingRegressor."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from inspect import signature
 from typing import Any, Self
 
@@ -28,13 +29,13 @@ from fastml.ensemble._monitor import Monitor, WatchedSet, encode_finite
 from fastml.ensemble._row_sampling import even_sampler
 from fastml.ensemble._stages import Stage
 from fastml.tree._bins import BYTE_CODES, Binner
-from fastml.tree._growth import count_features
+from fastml.tree._growth import _Limits, count_features
 from fastml.tree._single import Notes
 
 
 @with_parameters
 class _GradientBoosting(_GradientBoostingModel):
-    _learned = ("_seed", "_leaf_sizes", "_rates")
+    _learned = ("_seed", "_leaf_sizes", "_fits")
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None, monitor: Callable[..., bool] | None = None) -> Self:
@@ -64,8 +65,14 @@ class _GradientBoosting(_GradientBoostingModel):
         self._run(booster, learner, loss, watcher, monitor)
         self._trees, self._notes = booster.result(before).trees, Notes([])
         self._leaf_sizes = np.append(self._leaf_sizes, np.array(learner.leaf_sizes, np.int64))
-        self._rates = np.append(self._rates, np.full(self.n_estimators_ - len(self._rates), self.learning_rate))
+        self._fits = [*self._fits, self._describe_fit()]
         return self
+
+    def _describe_fit(self) -> dict[str, Any]:
+        """What `estimators_` needs of the latest rounds, since a warm start may change the parameters."""
+        limits = {name: getattr(self, name) for name in ["max_features", *(field.name for field in fields(_Limits))]}
+        n_rounds = self.n_estimators_ - sum(fit["n_rounds"] for fit in self._fits)
+        return {"n_rounds": n_rounds, "learning_rate": self.learning_rate, "limits": limits}
 
     def _read_examples(self, X: RawTable, y: Any, weights: np.ndarray | None, is_warm: bool) -> Examples:
         raise NotImplementedError
@@ -76,7 +83,7 @@ class _GradientBoosting(_GradientBoostingModel):
     def _begin(self, examples: Examples, is_warm: bool) -> None:
         if not is_warm:
             self._learn_columns(examples, self.max_categories)
-            self._seed, self._leaf_sizes, self._rates = draw_seed(self.random_state), np.empty(0, np.int64), np.empty(0)
+            self._seed, self._leaf_sizes, self._fits = draw_seed(self.random_state), np.empty(0, np.int64), []
             self.n_estimators_, self.train_score_ = 0, np.empty(0)
         elif self.n_estimators < self.n_estimators_:
             raise ValueError(
@@ -95,7 +102,7 @@ class _GradientBoosting(_GradientBoostingModel):
         self.n_trees_per_iteration_ = len(loss.parameters)
         sampler = even_sampler(table.n_rows, self.subsample, team)
         binned = BinnedTable(table, bins, team, rules.min_child_rows > 1, examples.X.is_mapped)
-        return TreeLearner(binned, rules, sampler, len(loss.parameters), team)
+        return TreeLearner(binned, rules, sampler, len(loss.parameters), team, keeps_leaf_sizes=True)
 
     def _first_stage(self, X: Any, y: Any, examples: Examples, loss: ClassicLoss) -> Stage:
         """No trees yet. Its base is the best constant, unless `init` says where to start."""
@@ -129,7 +136,7 @@ class _GradientBoosting(_GradientBoostingModel):
 
 
 class _History:
-    """Writes the losses of the rows in and out of each round's bag into the model."""
+    """Writes the losses of the rows in and out of each round's bag into the model. With no bag, the latter are zero."""
 
     def __init__(self, model: Any, loss: ClassicLoss, scores: np.ndarray) -> None:
         self.model, self.loss, self.scores = model, loss, scores
@@ -137,16 +144,18 @@ class _History:
         has_bags = model.subsample < 1 or hasattr(model, "oob_scores_")
         self.names = ["train_score_", "oob_scores_", "oob_improvement_"][: 3 if has_bags else 1]
         for name in self.names:
-            known = getattr(model, name, np.full(self.first, np.nan))
+            known = getattr(model, name, np.zeros(self.first))
             setattr(model, name, np.append(known, np.zeros(model.n_estimators - self.first)))
 
     def record(self, round_: int, learner: TreeLearner) -> None:
         model = self.model
         model.train_score_[round_], outside = self.loss.means(self.scores, learner.bag)
-        if len(self.names) > 1:
-            previous = model.oob_scores_[round_ - 1] if round_ else self.loss.means(self.first_scores, learner.bag)[1]
+        if learner.bag is not None:
+            had_bag = round_ > self.first or (round_ > 0 and model.oob_scores_[round_ - 1] != 0)
+            previous = model.oob_scores_[round_ - 1] if had_bag else self.loss.means(self.first_scores, learner.bag)[1]
             model.oob_scores_[round_], model.oob_improvement_[round_] = outside, previous - outside
-            model.oob_score_ = outside
+        if len(self.names) > 1:
+            model.oob_score_ = model.oob_scores_[round_]
 
     def trim(self) -> None:
         for name in self.names:

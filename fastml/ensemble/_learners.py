@@ -49,22 +49,26 @@ class GrowthRules:
 
 
 class TreeLearner:
-    """With `rebin`, each round gets a table of its own, binned by the rows' hessians."""
+    """`table` may be a function of the rows' hessians, which gives each round a table of its own."""
 
     def __init__(
         self,
-        table: BinnedTable,
+        table: BinnedTable | Callable[[np.ndarray], BinnedTable],
         rules: GrowthRules,
         sampler: RowSampler | None,
         n_outputs: int,
         team: Team,
-        rebin: Callable[[np.ndarray], BinnedTable] | None = None,
+        *,
+        keeps_leaf_sizes: bool = False,
     ) -> None:
-        self.rules, self.sampler, self.n_outputs, self.team, self.rebin = rules, sampler, n_outputs, team, rebin
-        self.recorder, self.n_categories = Recorder(1), table.n_categories
+        self.rules, self.sampler, self.n_outputs, self.team = rules, sampler, n_outputs, team
+        self.recorder, self.keeps_leaf_sizes = Recorder(1), keeps_leaf_sizes
         self.leaf_sizes: list[int] = []
         self.bag: Bag | None = None
-        self._grow_on(table)
+        self.idle_growers: list[Grower] = []
+        self.rebin = table if callable(table) else None
+        if not callable(table):
+            self._grow_on(table)
 
     def add_round(self, goals: list[TreeGoal], scores: np.ndarray, round_: int, seed: int) -> None:
         if self.rebin is not None:
@@ -81,12 +85,14 @@ class TreeLearner:
 
         for tree, sizes in (self.team.map if self.side_by_side else map)(grow, range(len(goals))):
             self.recorder.absorb(tree)
-            self.leaf_sizes += sizes
+            if self.keeps_leaf_sizes:
+                self.leaf_sizes += sizes
 
     def take(self) -> Stage:
         return Stage(TreeStore.take_from(self.recorder, np.zeros(self.n_outputs), self.n_categories))
 
     def _grow_on(self, table: BinnedTable) -> None:
+        self.n_categories = table.n_categories
         # On a small table threads spend more time meeting than summing, so they each grow a tree of their own.
         size, add_up = self.team.size, peers().sum_in_place if peers().size > 1 else None
         self.side_by_side = (

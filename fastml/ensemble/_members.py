@@ -1,21 +1,17 @@
 """The members of an ensemble: our own CART trees, which share one table, or any other estimator."""
 
 from collections.abc import Iterator
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
-import narwhals as nw
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone, is_classifier
 from sklearn.utils import Tags, get_tags
 
-from fastml._base.entries import checked_sparse
 from fastml._base.parameters import InvalidParameterError
-from fastml._base.tables import check_shape, rows_of
+from fastml.ensemble._draws import member_state
 from fastml.tree._cart import DecisionTreeClassifier, DecisionTreeRegressor
 from fastml.tree._grove import Grove
-from fastml.tree._growth import _CartLimits
 
 
 class OfMembers:
@@ -33,13 +29,6 @@ class OfMembers:
     def __bool__(self) -> bool:
         """Otherwise `model or default` would need a fitted model."""
         return True
-
-
-def tree_like(ensemble: Any, limits: _CartLimits) -> Any:
-    """An unfitted tree with these limits."""
-    cls = DecisionTreeClassifier if is_classifier(ensemble) else DecisionTreeRegressor
-    names = {"criterion", *(field.name for field in fields(_CartLimits))} - {"random_state"}
-    return cls(**{name: getattr(limits, name) for name in names})
 
 
 def is_our_tree(estimator: Any) -> bool:
@@ -64,10 +53,15 @@ def with_input_tags_of(estimator: Any, tags: Tags) -> Tags:
     return tags
 
 
-def fitted_tree(ensemble: Any, grove: Grove, classes: list[np.ndarray], columns: np.ndarray | None = None) -> Any:
-    """One of an ensemble's trees as an estimator. With `columns`, it takes X[:, columns]."""
-    tree, schema, names = clone(ensemble.estimator_), ensemble._schema, ensemble._column_names
-    gappy = ensemble._notes.columns_with_gaps
+def seeded_trees(tree: Any, seeds: np.ndarray) -> Iterator[Any]:
+    return (clone(tree).set_params(random_state=member_state(seed)) for seed in seeds)
+
+
+def fitted_tree(
+    ensemble: Any, tree: Any, grove: Grove, classes: list[np.ndarray], columns: np.ndarray | None = None
+) -> Any:
+    """Make an unfitted `tree` one of an ensemble's. With `columns`, it takes X[:, columns]."""
+    schema, names, gappy = ensemble._schema, ensemble._column_names, ensemble._notes.columns_with_gaps
     if columns is not None:
         store = grove.store
         if not np.isin(store.split_feature, columns).all():
@@ -77,46 +71,8 @@ def fitted_tree(ensemble: Any, grove: Grove, classes: list[np.ndarray], columns:
         schema, names = schema.of_columns(columns.tolist()), names and [names[column] for column in columns]
         gappy = np.flatnonzero(np.isin(columns, gappy)).tolist()
     tree._schema, tree._column_names, tree.n_features_in_ = schema, names, len(grove.store.n_categories)
-    tree.n_outputs_ = ensemble.n_outputs_
+    tree.n_outputs_ = len(classes) or len(grove.store.base)
     if classes:
         tree._set_classes(classes)
     tree._adopt(grove, gappy)
     return tree
-
-
-def seeded_clone(estimator: Any, seed: int) -> Any:
-    member, random = clone(estimator), np.random.default_rng(seed)
-    names = sorted(name for name in member.get_params() if name.rpartition("__")[2] == "random_state")
-    return member.set_params(**{name: int(random.integers(2**31)) for name in names})
-
-
-class ForeignTable:
-    """X as the user gave it, for estimators that read it themselves."""
-
-    def __init__(self, X: Any) -> None:
-        self.names = None
-        if nw.dependencies.is_into_dataframe(X):
-            self.data, self.names = X, nw.from_native(X, eager_only=True).columns
-        else:
-            self.data = X if sparse.issparse(X) else np.asarray(X)
-        self.shape = self.data.shape
-        check_shape(self.shape)
-        if sparse.issparse(X):
-            self.data = checked_sparse(X).asformat("csc" if X.format == "csc" else "csr")
-
-    def take(self, rows: np.ndarray) -> "ForeignTable":
-        return ForeignTable(self.part(rows))
-
-    def part(self, rows: np.ndarray | None = None, columns: np.ndarray | None = None) -> Any:
-        data = self.data
-        if columns is not None and not np.array_equal(columns, np.arange(self.shape[1])):
-            if self.names is None:
-                data = data[:, columns]
-            else:  # a column drawn twice needs a second name
-                frame, repeats = nw.from_native(data), np.arange(len(columns)) - np.searchsorted(columns, columns)
-                chosen = [
-                    frame[:, int(column)].alias(f"{self.names[column]}{'+' * repeat}")
-                    for column, repeat in zip(columns, repeats, strict=True)
-                ]
-                data = frame.select(chosen).to_native()
-        return rows_of(data, rows)

@@ -47,6 +47,7 @@ class Objective:
     link: ClassVar[Link] = Link.IDENTITY
     default_metric: ClassVar[str] = "rmse"
     largest_hessian: ClassVar[float] = 1  # of a row of weight 1
+    has_flat_hessians: ClassVar[bool] = True  # each is just its row's weight
 
     def check_targets(self, targets: np.ndarray) -> None:
         pass
@@ -124,7 +125,7 @@ class PseudoHuber(Objective):
     """
 
     loss, default_metric = Loss.PSEUDO_HUBER, "mphe"
-    least_mean_hessian = 0.02
+    has_flat_hessians, least_mean_hessian = False, 0.02
 
     def best_constant(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         return self._absolute_error().best_constant(targets, weights)
@@ -150,7 +151,7 @@ class PseudoHuber(Objective):
 
 class Poisson(Objective):
     loss, link, default_metric = Loss.POISSON, Link.EXP, "poisson-nloglik"
-    largest_hessian = np.inf
+    has_flat_hessians, largest_hessian = False, np.inf
 
     def check_targets(self, targets: np.ndarray) -> None:
         if targets.min() < 0:
@@ -162,7 +163,7 @@ class Poisson(Objective):
 
 class Logistic(Objective):
     loss, link, default_metric = Loss.LOGISTIC, Link.SIGMOID, "logloss"
-    largest_hessian = 0.25
+    has_flat_hessians, largest_hessian = False, 0.25
 
     def check_targets(self, targets: np.ndarray) -> None:
         if len(targets) > 1 or targets.min() < 0 or targets.max() > 1:
@@ -174,7 +175,7 @@ class Logistic(Objective):
 
 class Softmax(Objective):
     loss, link, default_metric = Loss.SOFTMAX, Link.SOFTMAX, "mlogloss"
-    largest_hessian = 0.5
+    has_flat_hessians, largest_hessian = False, 0.5
 
     def best_constant(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         logs = np.log(peers().sum(np.bincount(targets[0].astype(np.intp), weights, len(self.parameters))))

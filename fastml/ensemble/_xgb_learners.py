@@ -12,7 +12,7 @@ from fastml._native.trees.linear_rounds import LinearSweeper
 from fastml._native.trees.table import Table
 from fastml.ensemble._boosting import Learner
 from fastml.ensemble._learners import LinearLearner, TreeLearner
-from fastml.ensemble._objectives import Objective, Quantile
+from fastml.ensemble._objectives import Objective
 from fastml.ensemble._row_sampling import OneSideSampler, RowSampler, even_sampler
 from fastml.ensemble._stages import Stage
 from fastml.tree._bins import Binner
@@ -37,13 +37,12 @@ def tree_learner(
         return lay_out(binner.bins(hessians, again=True))
 
     # Where the hessians are just the weights, or every value has a bin, each round's bins would be the same.
-    has_flat_hessians = (type(objective) is Objective or isinstance(objective, Quantile)) and not callable(
-        settings.objective
-    )
-    is_rebinned = settings.tree_method == "approx" and binner.crowded and not has_flat_hessians
-    bins = binner.exact(middle_goes_right=True) if settings.tree_method == "exact" else binner.bins(weights)
+    has_flat_hessians = objective.has_flat_hessians and not callable(settings.objective)
     sampler, n_outputs = _sampler(settings, table.n_rows, team), len(objective.parameters)
-    return TreeLearner(lay_out(bins), rules, sampler, n_outputs, team, rebin if is_rebinned else None)
+    if settings.tree_method == "approx" and binner.crowded and not has_flat_hessians:
+        return TreeLearner(rebin, rules, sampler, n_outputs, team)
+    bins = binner.exact(middle_goes_right=True) if settings.tree_method == "exact" else binner.bins(weights)
+    return TreeLearner(lay_out(bins), rules, sampler, n_outputs, team)
 
 
 def linear_learner(

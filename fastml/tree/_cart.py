@@ -1,18 +1,19 @@
 """Classification and regression trees (Breiman et al., 1984)."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from scipy import sparse
 
 from fastml._base.estimator import fits, with_parameters
-from fastml._base.parameters import Advice, ClassWeight, draw_seed
+from fastml._base.parameters import ClassWeight, draw_seed
 from fastml._base.tables import read_table
 from fastml._base.threads import team_for
 from fastml._native.trees.predictor import Link
 from fastml.tree._grove import Details, Grove
-from fastml.tree._growth import CART_DOC, ClassCriterion, NumberCriterion, Nursery, _CartLimits, count_features
+from fastml.tree._growth import CART_DOC, ClassCriterion, NumberCriterion, _CartLimits, count_features
 from fastml.tree._nodes import Nodes
+from fastml.tree._nursery import Nursery
 from fastml.tree._outputs import CLASS_WEIGHT_DOC, PredictsClasses, PredictsNumbers
 from fastml.tree._shape import one_hot_rows
 from fastml.tree._single import Notes, _SingleTree
@@ -21,12 +22,13 @@ _PARAMETERS_DOC = f"""Parameters
     ----------
     {CART_DOC}
     splitter
-        Only "best" is supported."""
+        "best" searches each column for its threshold. "random" draws one from the node's range of it, as in extremely
+        randomised trees; categories are still split at their best."""
 
 
 @with_parameters
 class _DecisionTree(_SingleTree, _CartLimits):
-    splitter: Annotated[Literal["best"], Advice("For more randomness, lower max_features or max_bins.")] = "best"
+    splitter: Literal["best", "random"] = "best"
 
     if TYPE_CHECKING:
 
@@ -38,7 +40,7 @@ class _DecisionTree(_SingleTree, _CartLimits):
         examples = self._read_examples(read_table(X), y, sample_weight)
         self._learn_columns(examples, self.max_categories)
         n_rows, n_columns = examples.X.shape
-        nursery = Nursery(self, self, examples, team_for(self.n_jobs, n_rows * n_columns))
+        nursery = Nursery(self, self, examples, team_for(self.n_jobs, n_rows * n_columns), n_rows_in_all=n_rows)
         weights = np.ones(n_rows) if examples.weights is None else examples.weights
         self._adopt(nursery.grow(weights, draw_seed(self.random_state), together=True), nursery.columns_with_gaps)
         return self

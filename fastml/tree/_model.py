@@ -1,6 +1,7 @@
 """What all tree models share: they read raw tables and predict from a TreeStore."""
 
 import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from fastml.tree._store import TreeStore
 
 # Up to this many walks and cells, a prediction is over before a second thread could start.
 _INSTANT_STEPS = 10_000
+_LEAVES_AT_ONCE = 4_000_000
 
 
 class TreeModel(Estimator):
@@ -49,9 +51,9 @@ class TreeModel(Estimator):
         record_columns(self, examples.X.shape[1], examples.X.names)
         self._schema = Schema.learn(examples.X, examples.weights, most_categories, missing)
 
-    def _rank(self, table: Table, team: Team) -> RankedTable:
+    def _rank(self, table: Table, team: Team, *, leaves_raw: bool = False) -> RankedTable:
         times = [column for column, kind in self._schema.kinds.items() if kind in ("date", "duration")]
-        ranked = RankedTable(table, self._schema.count_categories(table.n_columns), times, team)
+        ranked = RankedTable(table, self._schema.count_categories(table.n_columns), times, team, leaves_raw)
         self._check_finite(table)
         return ranked
 
@@ -98,6 +100,18 @@ class TreeModel(Estimator):
         leaves = self._trees.predictor.apply(table, first, stop, self._prediction_team(table, stop - first))
         self._check_finite(table)
         return leaves
+
+    def _leaves_in_batches(self, table: Table) -> Iterator[tuple[range, np.ndarray]]:
+        """Some trees at a time, and the leaves that the rows reach in them, numbered among all the store's nodes."""
+        store, step = self._trees, max(1, _LEAVES_AT_ONCE // table.n_rows)
+        for first in range(0, store.n_trees, step):
+            trees = range(first, min(first + step, store.n_trees))
+            yield trees, self._find_leaves(table, trees.start, trees.stop) + store.roots[trees]
+
+    def _numbered_leaves(self, X: Any) -> np.ndarray:
+        """The leaf that each row reaches in each tree, numbered as in that tree's `tree_`."""
+        store = self._fitted_trees()
+        return store.shape.preorder[self._find_leaves(self._read(X), 0, store.n_trees) + store.roots[:-1]]
 
     def _contributions(self, table: Table, first: int, stop: int) -> np.ndarray:
         """Shapley values of `base` plus these trees: (rows, columns + 1), or (rows, outputs, columns + 1)."""

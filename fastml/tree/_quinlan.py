@@ -21,8 +21,9 @@ from fastml._native.cart.targets import Impurity, Targets
 from fastml._native.common.team import Team
 from fastml._native.trees.table import Table
 from fastml.tree._bins import BYTE_CODES, Bins, find_bins
-from fastml.tree._growth import LIMITS_DOC, impurity_unit
+from fastml.tree._growth import LIMITS_DOC
 from fastml.tree._nodes import Nodes
+from fastml.tree._nursery import impurity_unit
 from fastml.tree._outputs import PredictsClasses
 from fastml.tree._pruning import no_help_expected, too_weak
 from fastml.tree._shape import Shape

@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import ensemble as sklearn_ensemble
 from sklearn import tree as sklearn_tree
+from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression
@@ -89,3 +90,11 @@ def test_only_the_ratios_of_the_weights_matter(rng):
     X, y, weights = rng.random((80, 3)), rng.integers(2, size=80), rng.random(80)
     usual, tiny = (AdaBoostClassifier(n_estimators=5).fit(X, y, weights * scale) for scale in (1, 1e-263))
     assert_allclose(tiny.predict_proba(X), usual.predict_proba(X))
+
+
+def test_members_have_the_seeds_that_they_were_grown_with(X, signal):
+    y = signal > np.median(signal)
+    model = AdaBoostClassifier(DecisionTreeClassifier(max_depth=3, splitter="random"), n_estimators=4, random_state=0)
+    first = model.fit(X, y)[0]
+    assert len({member.random_state for member in model}) == 4
+    assert_array_equal(clone(first).fit(X, y).tree_.threshold, first.tree_.threshold)

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn import config_context, metrics
 from sklearn import ensemble as sklearn_ensemble
-from sklearn import metrics
-from sklearn.base import clone, is_classifier
+from sklearn.base import BaseEstimator, RegressorMixin, clone, is_classifier
 from sklearn.linear_model import LinearRegression, LogisticRegression, Perceptron
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -193,3 +193,53 @@ def test_bagging_in_processes_gives_the_same_model():
 def test_contradictions_are_refused(model, message):
     with pytest.raises(ValueError, match=message):
         model.fit(*problem(model))
+
+
+@FORESTS
+def test_a_member_can_be_fitted_again_from_its_rows_and_seed(rng, cls):
+    X, y = rng.normal(size=(90, 6)), rng.integers(0, 2, 90)
+    forest = cls(3, max_features=2, max_depth=3, random_state=0).fit(X, y)
+    assert forest.estimator.max_features == 2
+    for member, rows in zip(forest, forest.estimators_samples_, strict=True):
+        assert_array_equal(clone(member).fit(X[rows], y[rows]).tree_.feature, member.tree_.feature)
+
+
+@pytest.mark.parametrize("cls", [RandomForestRegressor, BaggingRegressor])
+def test_a_share_of_samples_counts_weights_as_copies(rng, cls):
+    X, y = rng.normal(size=(40, 2)), rng.normal(size=40)
+    model = cls(n_estimators=1, max_samples=0.5)
+    for weight, expected in [(3, 60), (1 / 40, 20)]:
+        assert len(model.fit(X, y, np.full(40, weight)).estimators_samples_[0]) == expected
+    with pytest.raises(ValueError, match="too many"):
+        model.fit(X, y, np.full(40, 1e12))
+
+
+def test_tiny_samples_of_a_mixed_table_are_fitted_exactly(rng):
+    X = pd.DataFrame({"x": rng.normal(size=9000), "kind": rng.choice(list("abc"), 9000)})
+    X["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 999, 9000), "s")
+    y = rng.normal(size=9000)
+    forest = RandomForestRegressor(2, max_samples=30, random_state=0).fit(X, y)
+    for member, rows in zip(forest, forest.estimators_samples_, strict=True):
+        assert_allclose(member.predict(X.iloc[rows]), y[rows])
+
+
+class Tagged(RegressorMixin, BaseEstimator):
+    def fit(self, X, y, tags=None):
+        self.tags_match_ = np.array_equal(tags, X[:, 0, 0])
+        return self
+
+    def predict(self, X, shift=0):
+        return X[:, 0, 0] + shift
+
+
+def test_metadata_and_further_axes_reach_the_members(rng):
+    X, y = rng.normal(size=(30, 2, 3)), rng.normal(size=30)
+    with pytest.raises(ValueError, match="enable_metadata_routing"):
+        BaggingRegressor(Tagged()).fit(X, y, tags=X[:, 0, 0])
+    with config_context(enable_metadata_routing=True):
+        model = BaggingRegressor(Tagged().set_fit_request(tags=True).set_predict_request(shift=True))
+        model.fit(X, y, sample_weight=np.arange(30) % 3, tags=X[:, 0, 0])
+        assert all(member.tags_match_ for member in model)
+        assert_allclose(model.predict(X, shift=2), X[:, 0, 0] + 2)
+        with pytest.raises(TypeError, match="other"):
+            model.predict(X, other=2)

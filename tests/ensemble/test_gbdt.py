@@ -165,3 +165,13 @@ def test_refusals(data):
         GradientBoostingClassifier(loss="exponential").fit(X, np.digitize(y, [1, 2]))
     with pytest.raises(ValueError, match="'init' parameter must be an estimator with predict_proba"):
         GradientBoostingClassifier(init=LinearRegression()).fit(X, y > 1)
+
+
+def test_a_warm_start_keeps_what_was_true_of_earlier_rounds(data):
+    X, y, _ = data
+    model = GradientBoostingRegressor(n_estimators=2, max_depth=1, warm_start=True, random_state=0).fit(X, y)
+    model.set_params(n_estimators=4, max_depth=2, subsample=0.5).fit(X, y)
+    model.set_params(n_estimators=5, subsample=1.0).fit(X, y)
+    assert [tree.max_depth for tree in model.estimators_[:, 0]] == [1, 1, 2, 2, 2]
+    assert_array_equal(model.oob_scores_ > 0, [0, 0, 1, 1, 0])
+    assert model.oob_improvement_[2] > 0

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import sparse, stats
 from sklearn import tree as sklearn_tree
 
 from fastml import tree as our_tree
@@ -287,3 +287,45 @@ def test_the_methods_of_tree_match_scikit_learns_and_outlive_a_refit(rng):
     assert_allclose(ours.predict(X), theirs.predict(X))
     assert_array_equal(ours.decision_path(X).toarray(), theirs.decision_path(X).toarray())
     assert_array_equal(ours.compute_node_depths(), theirs.compute_node_depths())
+
+
+@pytest.mark.parametrize("holder", [np.asarray, np.float32, pd.DataFrame])
+@pytest.mark.parametrize("splitter", ["best", "random"])
+def test_ranking_node_by_node_grows_the_same_tree(rng, holder, splitter):
+    X = rng.integers(-50, 50, (150, 400)) / 4
+    X[rng.random(X.shape) < 0.02 * (np.arange(400) % 2)] = np.nan
+    y = np.nansum(X[:, :20], axis=1)
+    model = DecisionTreeRegressor(splitter=splitter, max_features=9, max_leaf_nodes=60, random_state=0)
+    expected = model.fit(sparse.csc_array(X), y).tree_  # a sparse matrix is always ranked first
+    expected_text = export_text(model, feature_names=list(map(str, range(400))))
+    assert_array_equal(model.fit(holder(X), y).tree_.threshold, expected.threshold)
+    assert export_text(model, feature_names=list(map(str, range(400)))) == expected_text
+    X[7, 300] = np.inf
+    with pytest.raises(ValueError, match="300"):
+        model.fit(holder(X), y)
+
+
+def test_random_thresholds_are_spread_evenly_over_the_range():
+    X, y = [[2.0], [3.0], [12.0]], [0, 1, 5]
+    stumps = [DecisionTreeRegressor(splitter="random", max_depth=1, random_state=seed) for seed in range(200)]
+    thresholds = [stump.fit(X, y).tree_.threshold[0] for stump in stumps]
+    assert stats.kstest(thresholds, stats.uniform(2, 10).cdf).pvalue > 0.01
+
+
+@pytest.mark.parametrize(("criterion", "n_outputs", "n_classes"), TASKS[1::2])
+def test_random_splits_part_the_rows_as_they_predict(rng, criterion, n_outputs, n_classes):
+    X = np.c_[rng.normal(size=(400, 2)), 1e9 + rng.random(400), rng.integers(0, 3, 400)]
+    X[::5, 1] = np.nan
+    y = rng.integers(1, 1 + (n_classes or 9), (400, n_outputs))
+    cls = DecisionTreeClassifier if n_classes else DecisionTreeRegressor
+    model = cls(criterion=criterion, splitter="random", random_state=0)
+    assert_allclose(model.fit(X, y).predict(X).reshape(y.shape), y)
+    tree = model.set_params(min_samples_leaf=5).fit(X, y).tree_
+    assert_array_equal(model.decision_path(X).toarray().sum(axis=0), tree.n_node_samples)
+    assert tree.n_node_samples.min() >= 5
+
+
+def test_random_splits_do_not_depend_on_threads(rng):
+    X = rng.normal(size=(20_000, 8))
+    models = [DecisionTreeRegressor(splitter="random", max_depth=5, n_jobs=n, random_state=0) for n in (1, 2)]
+    assert_array_equal(*(model.fit(X, X.sum(axis=1)).tree_.threshold for model in models))
