@@ -1,0 +1,87 @@
+"""python -m benchmarks.sweep [--busy] [--variants PATTERN] [--out cells.csv] [--write-docs] [SUBJECT ...]
+
+A cell is one call of one subject on one table. It counts if the reference library can make that call.
+"""
+
+import argparse
+import os
+import re
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from functools import cache
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from benchmarks.sweep import summary
+from benchmarks.sweep.subjects import SUBJECTS, Settings
+from benchmarks.sweep.timing import time_calls
+
+SCORE_MARGIN = 0.03  # a rival whose score is further below the reference's did other work
+
+
+@cache
+def process_of(library: str) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, get_context("spawn"))
+
+
+def race(index: int, variant: str, settings: Settings, is_busy: bool) -> Iterator[dict[str, Any]]:
+    def run(library: str) -> Any:
+        """None if the library refuses, or crashes."""
+        outcome = process_of(library).submit(time_calls, index, library, variant, settings, is_busy)
+        if isinstance(outcome.exception(), BrokenProcessPool):
+            process_of.cache_clear()
+        if outcome.exception() and library == "fastml":
+            print(f"FAILED: {SUBJECTS[index].name}, {variant}, {settings}: {outcome.exception()!r}")
+        return None if outcome.exception() else outcome.result()
+
+    _, reference, *others = SUBJECTS[index].paths
+    if not (reference_run := run(reference)) or not (our_run := run("fastml")):
+        return
+    (theirs, their_score), (ours, our_score) = reference_run, our_run
+    margin = SCORE_MARGIN * max(1, abs(their_score))
+    outcomes = {library: outcome for library in others if (outcome := run(library))}
+    rivals = {library: seconds for library, (seconds, score) in outcomes.items() if not score < their_score - margin}
+    case = ", ".join(f"{name}={value}" for name, value in settings.items()) or variant
+    for call, seconds in theirs.items():
+        best, rival = min((times[call], name) for name, times in (rivals | {reference: theirs}).items() if call in times)
+        yield {
+            **{"subject": SUBJECTS[index].name, "case": case, "call": call, "seconds": ours[call], "rival": rival},
+            **{"over rival": best / ours[call], "over reference": seconds / ours[call]},
+            **{"score": our_score, "reference score": their_score, "is worse": our_score < their_score - margin},
+        }
+
+
+def sweep(names: list[str], pattern: str, is_busy: bool) -> Iterator[list[dict[str, Any]]]:
+    for index, subject in enumerate(SUBJECTS):
+        cases = [(variant, {}) for variant in subject.variants] + [("plain", other) for other in subject.others]
+        if subject.name in (names or [subject.name]):
+            chosen = [(variant, other) for variant, other in cases if re.search(pattern, str(other or variant))]
+            yield [cell for variant, other in chosen for cell in race(index, variant, other, is_busy)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("subjects", nargs="*", help="names of classes or functions; by default, all")
+    parser.add_argument("--variants", default="", help="only tables or parameters that match this pattern")
+    parser.add_argument("--busy", action="store_true", help="for a busy machine: one thread, timed in CPU seconds")
+    parser.add_argument("--out", type=Path, help="a CSV file for every cell")
+    parser.add_argument("--write-docs", action="store_true", help="put the summary in docs/benchmarks.md")
+    options, cells = parser.parse_args(), []
+    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):  # they would slow the rivals' BLAS
+        os.environ.pop(name, None)
+    for found in filter(None, sweep(options.subjects, options.variants, options.busy)):
+        cells += found
+        print(summary.one_line(pd.DataFrame(found)), flush=True)
+        if options.out:
+            pd.DataFrame(cells).to_csv(options.out, index=False)
+    print(summary.markdown(pd.DataFrame(cells)))
+    if options.write_docs:
+        summary.write_docs(pd.DataFrame(cells))
+
+
+if __name__ == "__main__":
+    main()
