@@ -8,7 +8,6 @@ from pytest_benchmark.plugin import get_cpu_info
 from benchmarks import report
 from benchmarks.races import RACES
 
-DOCS = Path(__file__).parent.parent / "docs" / "benchmarks.md"
 RESULTS = pytest.StashKey[dict[str, dict[str, report.Result]]]()
 
 
@@ -46,6 +45,6 @@ def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> Non
     if rows:
         machine = report.describe_machine(get_cpu_info().get("brand_raw", "an unknown CPU"))
         terminalreporter.section("races")
-        terminalreporter.line(f"{machine}\n{report.markdown(rows)}")
+        terminalreporter.line(f"{machine}\n{report.markdown(report.HEADINGS, rows)}")
         if config.getoption("write_docs"):
-            report.write_docs(DOCS, rows, machine)
+            report.write_races(rows, machine)

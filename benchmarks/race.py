@@ -11,6 +11,7 @@ from sklearn import metrics
 from benchmarks.datasets import Dataset, Split
 
 Step = Callable[[Any, Split], Any]
+HANDICAPPED = AT_AVX2, ON_ONE_THREAD = "fastml-avx2", "fastml-one-thread"  # these also run in every race
 
 
 def estimator(path: str, **parameters: Any) -> Callable[..., Any]:

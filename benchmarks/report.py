@@ -1,14 +1,17 @@
 """The table of results, for the terminal and for docs/benchmarks.md."""
 
+import re
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
 from benchmarks import chart
-from benchmarks.race import Race
+from benchmarks.race import AT_AVX2, ON_ONE_THREAD, Race
 
-HEADINGS = ["Race", "Work", "fastml, s", "Fastest rival, s", "Ratio", "Goal", "Quality (reference)", "Peak MB (rival)"]
-START, END = "<!-- results -->", "<!-- end of results -->"
+HEADINGS = [
+    *("Race", "Work", "fastml, s", "Fastest rival, s", "Ratio", "Goal", "At AVX2", "Over one thread"),
+    *("Quality (reference)", "Peak MB (rival)"),
+]
 RIVALS = ["scikit-learn", *Path(__file__).with_name("rivals.txt").read_text().split()]
 
 
@@ -21,33 +24,41 @@ class Result:
 
 
 def summarise(race: Race, results: dict[str, Result], *, stand_in: bool) -> list[str]:
-    ours = results["fastml"]
-    reference = results.get(list(race.contenders)[1])
+    ours, reference = results["fastml"], results.get(list(race.contenders)[1])
     worst = reference.quality * (1 + 4 * race.margin) if reference else float("inf")
-    rivals = {name: result for name, result in results.items() if name != "fastml" and result.quality <= worst}
-    row = [race.name, race.work + " (generated stand-in)" * stand_in, f"{ours.seconds:.3g}"]
-    quality = f"{race.quality.name} {ours.quality:.4g}"
-    if reference:
-        quality += f" ({reference.quality:.4g})" + " WORSE" * (ours.quality > reference.quality * (1 + race.margin))
-    if race.also:
-        quality += f"; {race.also.name} {ours.also:.4g}" + (f" ({reference.also:.4g})" if reference else "")
-    if not rivals:
-        return [*row, "none ran", "", f"{race.goal}x", quality, f"{ours.megabytes:.0f}"]
-    name = min(rivals, key=lambda rival: rivals[rival].seconds)
-    ratio = rivals[name].seconds / ours.seconds
+    rivals = [name for name in list(race.contenders)[1:] if name in results and results[name].quality <= worst]
+    name = min(rivals, key=lambda rival: results[rival].seconds, default="")
+    rival = results.get(name)
     return [
-        *row,
-        f"{name} {rivals[name].seconds:.3g}",
-        f"{ratio:.2f}x",
-        f"{race.goal}x" + " MISSED" * (ratio < race.goal),
-        quality,
-        f"{ours.megabytes:.0f} ({rivals[name].megabytes:.0f})",
+        race.name,
+        race.work + " (generated stand-in)" * stand_in,
+        f"{ours.seconds:.3g}",
+        f"{name} {rival.seconds:.3g}" if rival else "none ran",
+        _ratio(rival, ours),
+        f"{race.goal}x" + " MISSED" * bool(rival and rival.seconds / ours.seconds < race.goal),
+        _ratio(rival, results.get(AT_AVX2)),
+        _ratio(results.get(ON_ONE_THREAD), ours),
+        _quality(race, ours, reference),
+        f"{ours.megabytes:.0f}" + (f" ({rival.megabytes:.0f})" if rival else ""),
     ]
 
 
-def markdown(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(HEADINGS, *rows, strict=True)]
-    lines = [HEADINGS, ["-" * width for width in widths], *rows]
+def _ratio(slower: Result | None, faster: Result | None) -> str:
+    return f"{slower.seconds / faster.seconds:.2f}x" if slower and faster else ""
+
+
+def _quality(race: Race, ours: Result, reference: Result | None) -> str:
+    text = f"{race.quality.name} {ours.quality:.4g}"
+    if reference:
+        text += f" ({reference.quality:.4g})" + " WORSE" * (ours.quality > reference.quality * (1 + race.margin))
+    if race.also:
+        text += f"; {race.also.name} {ours.also:.4g}" + (f" ({reference.also:.4g})" if reference else "")
+    return text
+
+
+def markdown(headings: list[str], rows: list[list[str]]) -> str:
+    lines = [headings, ["---"] * len(headings), *rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
 
 
@@ -60,11 +71,20 @@ def describe_machine(cpu: str) -> str:
     return f"Measured on {cpu}, {count_threads(None)} threads, SIMD level {_native.level}, against {versions}."
 
 
-def write_docs(path: Path, rows: list[list[str]], machine: str) -> None:
-    """Replace these races' rows between the page's markers, and keep those of races that did not run."""
-    before, _, rest = path.read_text().partition(START)
-    table, _, after = rest.partition(END)
-    old = [[cell.strip() for cell in line.strip("|").split("|")] for line in table.splitlines() if line.startswith("|")]
+def write_races(rows: list[list[str]], machine: str) -> None:
+    """Replace these races' rows, and keep those of races that did not run."""
+    table = _around("results")[1].splitlines()
+    old = [[cell.strip() for cell in line.strip("|").split("|")] for line in table if line.startswith("|")]
     merged = {row[0]: row for row in old[2:] + rows}
-    path.write_text(f"{before}{START}\n{machine}\n\n{markdown(list(merged.values()))}\n{END}{after}")
-    chart.write(path)
+    write_section("results", f"{machine}\n\n{markdown(HEADINGS, list(merged.values()))}")
+    chart.write(chart.PAGE)
+
+
+def write_section(name: str, text: str) -> None:
+    before, _, after = _around(name)
+    chart.PAGE.write_text(f"{before}<!-- {name} -->\n{text}\n<!-- end of {name} -->{after}")
+
+
+def _around(name: str) -> list[str]:
+    """The page before, between and after a section's markers."""
+    return re.split(f"<!-- (?:end of )?{name} -->", chart.PAGE.read_text())

@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import os
 import re
 import sys
 import time
@@ -9,23 +10,31 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
+from benchmarks.datasets import Split
+from benchmarks.race import AT_AVX2, HANDICAPPED, ON_ONE_THREAD
 from benchmarks.races import RACES
 
 _current: dict[str, Any] = {}
 
 
-def prepare(race_name: str, contender: str, folder: Path | None) -> None:
+def prepare(race_name: str, contender: str, data: Split) -> None:
     """Raises ImportError where the library is not installed."""
     warnings.simplefilter("ignore")
+    if contender == AT_AVX2:
+        os.environ["FASTML_SIMD"] = "avx2"
     race = RACES[race_name]
-    make = race.contenders[contender]
+    make = race.contenders["fastml" if contender in HANDICAPPED else contender]
     try:
         model = make()
     except TypeError as error:  # it was written for another version of scikit-learn
         raise ImportError(error) from error
-    _current.update(race=race, make=make, model=model, data=race.data.split(folder))
+    _current.update(race=race, make=make, model=model, data=data)
     if race.untimed:
-        race.untimed(_current["model"], _current["data"])
+        race.untimed(model, data)
+    if contender == ON_ONE_THREAD:
+        threadpool_limits(1)
 
 
 def run_once() -> tuple[float, float]:

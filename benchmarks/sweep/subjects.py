@@ -9,14 +9,13 @@ import numpy as np
 from benchmarks.sweep.tables import VARIANTS, Table
 
 Settings = dict[str, Any]
-REFERENCES = ("sklearn", "xgboost", "imblearn", "scipy")
 _QUADRATIC = tuple(name for name in VARIANTS if name != "tall")
 _ON_COLUMNS = ("plain", "100 rows", "tall", "float32", "integers", "pandas", "polars", "weights", "25 classes")
 
 
 @dataclass(frozen=True)
 class Subject:
-    paths: dict[str, str]  # each library's class or function
+    paths: dict[str, str]  # the class or function in fastml, then in the reference, then in other rivals
     rows: int
     settings: Settings = field(default_factory=dict)
     others: tuple[Settings, ...] = ()  # further parameters, each tried on the plain table
@@ -37,7 +36,7 @@ def drop_in(path: str, rows: int, *others: Settings, intel: bool = False, **opti
 def booster(task: str, *others: Settings) -> Subject:
     paths = {"fastml": "fastml.ensemble.XGB", "xgboost": "xgboost.XGB", "lightgbm": "lightgbm.LGBM"}
     settings = {"n_estimators": 30, "max_depth": 6, "learning_rate": 0.3, "reg_lambda": 1}
-    own = {"lightgbm": {"num_leaves": 64, "verbose": -1}}
+    own = {"lightgbm": {"num_leaves": 4096, "verbose": -1}}
     return Subject({library: path + task for library, path in paths.items()}, 15_000, settings, others, own=own)
 
 
