@@ -7,11 +7,10 @@ import argparse
 import os
 import re
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
-from functools import cache
+from multiprocessing import TimeoutError as TooSlow
 from multiprocessing import get_context
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 import pandas as pd
@@ -21,33 +20,38 @@ from benchmarks.sweep.subjects import SUBJECTS, Settings
 from benchmarks.sweep.timing import time_calls
 
 SCORE_MARGIN = 0.03  # a rival whose score is further below the reference's did other work
+PATIENCE = 4  # seconds, on top of three times the reference's, after which another rival is not the fastest
+_processes: dict[str, Any] = {}
 
 
-@cache
-def process_of(library: str) -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, get_context("spawn"))
+def run(library: str, limit: float | None, *case: Any) -> Any:
+    """None if a rival refuses, or is too slow."""
+    if library not in _processes:
+        _processes[library] = get_context("spawn").Pool(1)
+    try:
+        return _processes[library].apply_async(time_calls, (library, *case)).get(limit)
+    except TooSlow:
+        _processes.pop(library).terminate()
+    except Exception as error:
+        if library == "fastml":
+            print(f"FAILED: {SUBJECTS[case[0]].name} {case[1:3]}: {error!r}")
+    return None
 
 
 def race(index: int, variant: str, settings: Settings, is_busy: bool) -> Iterator[dict[str, Any]]:
-    def run(library: str) -> Any:
-        """None if the library refuses, or crashes."""
-        outcome = process_of(library).submit(time_calls, index, library, variant, settings, is_busy)
-        if isinstance(outcome.exception(), BrokenProcessPool):
-            process_of.cache_clear()
-        if outcome.exception() and library == "fastml":
-            print(f"FAILED: {SUBJECTS[index].name}, {variant}, {settings}: {outcome.exception()!r}")
-        return None if outcome.exception() else outcome.result()
-
-    _, reference, *others = SUBJECTS[index].paths
-    if not (reference_run := run(reference)) or not (our_run := run("fastml")):
+    (_, reference, *others), job, start = SUBJECTS[index].paths, (index, variant, settings, is_busy), perf_counter()
+    reference_run, limit = run(reference, None, *job), PATIENCE + 3 * (perf_counter() - start)
+    if not reference_run or not (our_run := run("fastml", None, *job)):
         return
     (theirs, their_score), (ours, our_score) = reference_run, our_run
     margin = SCORE_MARGIN * max(1, abs(their_score))
-    outcomes = {library: outcome for library in others if (outcome := run(library))}
+    outcomes = {library: outcome for library in others if (outcome := run(library, limit, *job))}
     rivals = {library: seconds for library, (seconds, score) in outcomes.items() if not score < their_score - margin}
     case = ", ".join(f"{name}={value}" for name, value in settings.items()) or variant
     for call, seconds in theirs.items():
-        best, rival = min((times[call], name) for name, times in (rivals | {reference: theirs}).items() if call in times)
+        best, rival = min(
+            (times[call], name) for name, times in (rivals | {reference: theirs}).items() if call in times
+        )
         yield {
             **{"subject": SUBJECTS[index].name, "case": case, "call": call, "seconds": ours[call], "rival": rival},
             **{"over rival": best / ours[call], "over reference": seconds / ours[call]},

@@ -24,7 +24,7 @@ Calls = Iterator[tuple[str, Callable[[], Any]]]
 
 
 def time_calls(
-    index: int, library: str, variant_name: str, settings: Settings, is_busy: bool
+    library: str, index: int, variant_name: str, settings: Settings, is_busy: bool
 ) -> tuple[dict[str, float], float]:
     """The seconds of each call, and the model's score on unseen rows if it has one."""
     warnings.simplefilter("ignore")

@@ -3,6 +3,7 @@
 cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int8_t, int32_t, uint16_t, uint32_t
+from libcpp.algorithm cimport fill_n
 from libcpp.vector cimport vector
 
 from fastml._native.common.exp cimport exp
@@ -31,34 +32,31 @@ cdef enum:
     FEWEST_CODED_ROWS = 48
     BLOCK_BYTES = 1 << 19  # of numbers or codes, so that they stay in the L2 cache
     CACHED_NODES = 1 << 16
+    TRANSPOSED_ROWS = 64
 
 
 @cython.final
 cdef class Predictor:
-    """Safe to share between threads. With k scores and v values in a leaf, the trees take turns in k / v groups.
-
-    A sparse table may hold just the columns in use, each at its position.
-    """
+    """Safe to share between threads. With k scores and v values in a leaf, the trees take turns in k / v groups."""
 
     cdef readonly object positions  # of each column among those that the trees use, or -1
     cdef object store
-    cdef const int32_t[::1] used, unused
+    cdef const int32_t[::1] used, unused, position_of
     cdef const double[:, ::1] value
     cdef const double[::1] base
     cdef Walker walker
     cdef Sweeper sweeper
     cdef bint is_shallow, is_large  # as far as is known: fit for the sweeper, and for walking on codes
-    cdef Py_ssize_t n_columns
-    cdef readonly Py_ssize_t n_used
+    cdef Py_ssize_t n_used
 
     def __init__(self, store):
         is_used = np.zeros(len(store.n_categories) + 1, bool)
         is_used[store.feature] = True  # leaves mark the spare flag at the end
         is_used = is_used[:len(store.n_categories)]
         self.used, self.unused = np.flatnonzero(is_used).astype(np.int32), np.flatnonzero(~is_used).astype(np.int32)
-        self.positions = np.cumsum(is_used, dtype=np.int32) * is_used - 1
+        self.positions = self.position_of = np.cumsum(is_used, dtype=np.int32) * is_used - 1
         self.store, self.value, self.base = store, store.value, store.base
-        self.n_columns, self.n_used = len(is_used), self.used.shape[0]
+        self.n_used = self.used.shape[0]
         self.walker = Walker(store, self.positions)
         self.is_shallow = np.diff(store.roots).max(initial=0) < 2 * MOST_LEAVES
         self.is_large = len(store.feature) > CACHED_NODES and not len(store.category_sets) and self.n_used < 1 << 15
@@ -119,36 +117,29 @@ cdef class Prediction:
     cdef Predictor model
     cdef Sweeper sweeper
     cdef Table table
-    cdef Py_ssize_t first_tree, stop_tree, n_out, score_stride, value_stride, room
+    cdef Py_ssize_t first_tree, stop_tree, n_out, score_stride, value_stride, cells_at, codes_at, room
     cdef int row_bits
     cdef Link link
     cdef bint has_offsets, is_coded
     cdef const double[:, ::1] offsets
     cdef void* out
-    cdef vector[double] memory  # `room` for each thread: the block's scores, then its values or codes
+    cdef vector[double] memory  # `room` for each thread: the block's scores, then its numbers, then its codes
 
     def __cinit__(self, Predictor model, Table table, Py_ssize_t first_tree, Py_ssize_t stop_tree):
         if not 0 <= first_tree <= stop_tree < model.walker.roots.shape[0]:
             raise ValueError(f"The model has no trees {first_tree} to {stop_tree}.")
+        if table.n_columns != model.position_of.shape[0]:
+            raise ValueError(f"The table has {table.n_columns} columns, and the model {model.position_of.shape[0]}.")
         self.model, self.table, self.first_tree, self.stop_tree = model, table, first_tree, stop_tree
 
     cdef int run(self, Task task, Team team) except -1:
-        cdef Py_ssize_t n_used = self.model.n_used, block, n_blocks, rows = SWEEP_ROWS
-        cdef Py_ssize_t value_bytes = 2  # the two one-byte codes that the sweeper takes
-        if self.sweeper is None:
-            self.is_coded = self.model.walks_on_codes(self.table.n_rows, self.stop_tree - self.first_tree)
-            value_bytes = 2 * sizeof(uint16_t) if self.is_coded else sizeof(double)
-            rows = min(<Py_ssize_t>CURSORS, max(8, BLOCK_BYTES // (value_bytes * n_used + 1)))
-            rows = min(rows, blocks(self.table.n_rows, 1 if team is None else 2 * team.size))
-        while (1 << self.row_bits) < rows:
-            self.row_bits += 1
-        n_blocks = blocks(self.table.n_rows, 1 << self.row_bits)
-        self.score_stride = SWEEP_ROWS if self.sweeper is not None else (1 << self.row_bits) + DOUBLE_LANES
-        # Columns a power of two apart would compete for the same cache sets.
-        self.value_stride = (1 << self.row_bits) + (0 if self.row_bits < 6 else 32 if self.is_coded else 8)
-        self.room = (self.model.base.shape[0] + 1) * self.score_stride + 8
-        self.room += blocks(max(1, n_used) * self.value_stride * value_bytes, sizeof(double))
-        self.memory.resize(self.room * (1 if team is None else team.size))
+        cdef int thread, n_threads = 1 if team is None else team.size
+        self.lay_out(1 if team is None else 2 * team.size)
+        cdef Py_ssize_t block, n_blocks = blocks(self.table.n_rows, 1 << self.row_bits)
+        self.memory.resize(self.room * n_threads)
+        if self.table.is_by_rows and self.table.implicit != 0:
+            for thread in range(n_threads):
+                fill_n(self.scores(thread) + self.cells_at, self.codes_at - self.cells_at, self.table.implicit)
         if team is None:
             for block in range(n_blocks):
                 task(self, block, 0)
@@ -157,34 +148,60 @@ cdef class Prediction:
                 team.run(task, self, n_blocks)
         return 0
 
+    cdef int lay_out(self, Py_ssize_t fewest_blocks) except -1:
+        """Choose how many rows make a block, and where its parts lie in a thread's room."""
+        cdef Py_ssize_t n_used = max(1, self.model.n_used), rows = SWEEP_ROWS
+        cdef Py_ssize_t code_bytes = 2  # the two one-byte codes that the sweeper takes
+        if self.sweeper is None:
+            self.is_coded = self.model.walks_on_codes(self.table.n_rows, self.stop_tree - self.first_tree)
+            code_bytes = 2 * sizeof(uint16_t) * self.is_coded
+            rows = min(<Py_ssize_t>CURSORS, max(8, BLOCK_BYTES // ((code_bytes or <Py_ssize_t>sizeof(double)) * n_used + 1)))
+            rows = min(rows, blocks(self.table.n_rows, fewest_blocks))
+        while (1 << self.row_bits) < rows:
+            self.row_bits += 1
+        self.score_stride = SWEEP_ROWS if self.sweeper is not None else (1 << self.row_bits) + DOUBLE_LANES
+        # Columns a power of two apart would compete for the same cache sets.
+        self.value_stride = (1 << self.row_bits) + (0 if self.row_bits < 6 else 32 if self.is_coded else 8)
+        self.cells_at = (self.model.base.shape[0] + 1) * self.score_stride + self.value_stride * self.table.is_by_rows
+        self.codes_at = self.cells_at + n_used * self.value_stride * (self.table.is_by_rows or not code_bytes)
+        self.room = self.codes_at + blocks(n_used * self.value_stride * code_bytes, sizeof(double)) + 8
+        return 0
+
     cdef inline double* scores(self, int thread) noexcept nogil:
         cdef double* start = &self.memory[thread * self.room]
         return start + -(<size_t>start // sizeof(double)) % 8  # on a cache line
 
     cdef Block read_block(self, Py_ssize_t start, int thread) noexcept nogil:
-        cdef double* values = self.scores(thread) + (self.model.base.shape[0] + 1) * self.score_stride
-        cdef Py_ssize_t index, row, gaps = 0, count = min(1 << self.row_bits, self.table.n_rows - start)
+        """Pair it with `erase_block`."""
+        cdef bint needs_codes = self.sweeper is not None or self.is_coded
+        cdef double* cells = self.scores(thread) + self.cells_at
+        cdef double* values = self.scores(thread) + self.codes_at if needs_codes else cells
+        cdef Py_ssize_t index, count = min(1 << self.row_bits, self.table.n_rows - start)
         cdef Block block = Block(values, self.value_stride, self.row_bits, count, False, self.is_coded)
         cdef double[CURSORS] buffer
-        cdef double* column = buffer
-        if not (self.table.is_sparse or self.table.was_read):  # reading is what finds infinities
-            for index in range(self.model.unused.shape[0]):
+        cdef double* column
+        if self.model.unused.shape[0] and self.table.may_hold_infinity(start, count):
+            for index in range(self.model.unused.shape[0]):  # reading is what finds it
                 self.table.read(self.model.unused[index], start, count, buffer)
+        if self.table.is_by_rows:
+            block.has_gaps = self.table.spread_rows(start, count, &self.model.position_of[0], cells, block.stride, False)
+            if not needs_codes:
+                return block
         for index in range(self.model.n_used):
-            if self.sweeper is None and not self.is_coded:
-                column = values + index * self.value_stride
-            self.table.read(
-                self.model.used[index] if self.table.n_columns == self.model.n_columns else index, start, count, column
-            )
+            column = &buffer[0] if self.codes_at == self.cells_at else cells + index * block.stride
+            if not self.table.is_by_rows:
+                self.table.read(self.model.used[index], start, count, column)
+                block.has_gaps |= self.sweeper is None and has_gap(column, count)
             if self.sweeper is not None:
                 self.sweeper.encode(index, column, count, <int8_t*>values)
-                continue
-            if self.is_coded:
+            elif self.is_coded:
                 self.model.walker.encode(index, column, block)
-            for row in range(count):
-                gaps += column[row] != column[row]
-        block.has_gaps = gaps > 0
         return block
+
+    cdef inline void erase_block(self, Py_ssize_t start, Block block, int thread) noexcept nogil:
+        cdef double* cells = self.scores(thread) + self.cells_at
+        if self.table.is_by_rows:
+            self.table.spread_rows(start, block.n_rows, &self.model.position_of[0], cells, block.stride, True)
 
     cdef void predict_block(self, Py_ssize_t task, int thread) noexcept nogil:
         cdef Py_ssize_t start = task << self.row_bits, n_scores = self.model.base.shape[0], k, row
@@ -194,8 +211,9 @@ cdef class Prediction:
         cdef double* scores = self.scores(thread)
         cdef double* out = <double*>self.out + start * self.n_out
         for k in range(n_scores):
-            for row in range(block.n_rows):
-                scores[k * stride + row] = self.offsets[start + row, k] if self.has_offsets else self.model.base[k]
+            fill_n(scores + k * stride, block.n_rows, self.model.base[k])
+            for row in range(block.n_rows * self.has_offsets):
+                scores[k * stride + row] = self.offsets[start + row, k]
         if self.sweeper is None:
             self.add_walked_leaves(block, scores)
         else:
@@ -204,11 +222,10 @@ cdef class Prediction:
                     <const int8_t*>block.values, block.n_rows, self.first_tree + k, self.stop_tree, n_groups,
                     scores + k * n_values * stride,
                 )
+        self.erase_block(start, block, thread)
         for row in range(blocks(block.n_rows, DOUBLE_LANES)):
             apply_link(self.link, scores + row * DOUBLE_LANES, stride, n_scores)
-        for k in range(self.n_out):
-            for row in range(block.n_rows):
-                out[row * self.n_out + k] = scores[k * stride + row]
+        transpose(scores, stride, self.n_out, block.n_rows, out)
 
     cdef void add_walked_leaves(self, Block block, double* scores) noexcept nogil:
         cdef const double* value = &self.model.value[0, 0] if self.model.value.shape[0] else NULL
@@ -234,6 +251,25 @@ cdef class Prediction:
             self.model.walker.find_leaves(block, tree, 1, leaves)
             for row in range(block.n_rows):
                 out[row * self.n_out + tree - self.first_tree] = leaves[row] - self.model.walker.roots[tree]
+        self.erase_block(start, block, thread)
+
+
+cdef inline void transpose(
+    const double* scores, Py_ssize_t stride, Py_ssize_t width, Py_ssize_t n_rows, double* out
+) noexcept nogil:
+    """A few rows at a time, so that what is being written stays in the L1 cache."""
+    cdef Py_ssize_t group, k, row
+    for group in range(blocks(n_rows, TRANSPOSED_ROWS)):
+        for k in range(width):
+            for row in range(group * TRANSPOSED_ROWS, min(n_rows, (group + 1) * TRANSPOSED_ROWS)):
+                out[row * width + k] = scores[k * stride + row]
+
+
+cdef inline bint has_gap(const double* values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t row, gaps = 0
+    for row in range(count):
+        gaps += values[row] != values[row]
+    return gaps > 0
 
 
 cdef inline void add_values(

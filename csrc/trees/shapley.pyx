@@ -183,13 +183,12 @@ cdef class Explanation:
         self.write(&block, start, count)
 
     cdef void read(self, const Block* block, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
-        cdef bint is_whole = self.table.n_columns == self.out.shape[2] - 1
         cdef Py_ssize_t position
         cdef Doubles* column
         for position in range(self.n_used):
             column = block.columns + position * block.n_vectors
             column[block.n_vectors - 1] = doubles(NAN)
-            self.table.read(self.model.used[position] if is_whole else position, start, count, <double*>column)
+            self.table.read(self.model.used[position], start, count, <double*>column)
 
     cdef inline void add_tree(self, Block block, Py_ssize_t tree, int thread) noexcept nogil:
         cdef Py_ssize_t index, level, following

@@ -2,6 +2,8 @@ cimport cython
 from libc.stdint cimport int32_t
 from libcpp.vector cimport vector
 
+from fastml._native.common.rows cimport SparseRows
+
 
 cdef enum:
     READ_ROWS = 256  # values read at a time into a buffer on the stack
@@ -29,6 +31,9 @@ cdef class Table:
     cdef readonly bint is_sparse
     cdef bint was_read    # in full, so `infinite_column` is settled
     cdef vector[Column] columns
+    cdef bint is_by_rows  # then it has no `columns`, and only `spread_rows` reads it
+    cdef SparseRows sparse_rows
+    cdef bint is_packed   # a C-ordered matrix
     cdef const Py_ssize_t* picks  # the rows of a dense matrix that it consists of, or NULL for all
     cdef object picked
     cdef double missing   # a value that reads as NaN
@@ -38,3 +43,7 @@ cdef class Table:
     cdef void read_stored(self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t count, double* out) noexcept nogil
     cdef void gather(self, Py_ssize_t column, Run run, double* out) noexcept nogil
     cdef void read(self, Py_ssize_t column, Py_ssize_t start, Py_ssize_t count, double* out) noexcept nogil
+    cdef bint may_hold_infinity(self, Py_ssize_t start, Py_ssize_t count) noexcept nogil
+    cdef bint spread_rows(
+        self, Py_ssize_t start, Py_ssize_t count, const int32_t* positions, double* out, Py_ssize_t stride, bint erases
+    ) noexcept nogil

@@ -2,11 +2,13 @@
 
 cimport cython
 cimport numpy as cnp
+from cython cimport floating
 from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport int32_t
 from libcpp.algorithm cimport lower_bound
 
-from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, load_doubles
+from fastml._native.common.rows cimport sparse_rows_of
+from fastml._native.common.simd cimport Vec
 from fastml._native.common.team cimport blocks
 
 import numpy as np
@@ -42,7 +44,7 @@ def is_matrix_of(array, Py_ssize_t n_columns):
 
 @cython.final
 cdef class Table:
-    """`data` is a 2-D array, a list of 1-D arrays, or a sparse matrix in canonical form."""
+    """`data` is a 2-D array, a list of 1-D arrays, a sparse matrix in canonical form, or CompressedRows."""
 
     def __cinit__(self, data, double missing):
         self.arrays = data
@@ -55,10 +57,13 @@ cdef class Table:
             for column in data:
                 self.columns.push_back(first_column(column))
             self.n_rows = len(data[0])
+        elif hasattr(data, "starts"):
+            self.sparse_rows, self.is_sparse, self.is_by_rows = sparse_rows_of(data), True, True
+            self.n_rows = self.sparse_rows.count
         else:
             self.arrays = data.tocsc()
             add_sparse(self, self.arrays)
-        self.n_columns = self.columns.size()
+        self.n_columns = self.sparse_rows.width if self.is_by_rows else self.columns.size()
 
     def with_rows(self, const Py_ssize_t[::1] rows):
         """Make it just these rows of a dense matrix, without a copy."""
@@ -88,6 +93,11 @@ cdef class Table:
 
     def by_columns(self):
         """The same table with each column contiguous, for many passes down one column at a time."""
+        cdef Table table
+        if self.is_by_rows:
+            table = Table(self.arrays.matrix(), self.missing)
+            table.implicit = self.implicit
+            return table
         if not cnp.PyArray_Check(self.arrays):
             return self
         return Table(np.asfortranarray(self.arrays), self.missing).with_rows(self.picked)
@@ -119,12 +129,12 @@ cdef class Table:
 
     cdef void gather(self, Py_ssize_t column, Run run, double* out) noexcept nogil:
         cdef int dtype = self.columns[column].dtype
-        cdef double missing = self.missing, rounded = <float>self.missing  # a float32 column holds it rounded
+        cdef double missing = self.missing
         cdef Py_ssize_t i
         convert(dtype, run, out)
         if missing == missing:
             for i in range(run.count):
-                out[i] = NAN if (out[i] == missing) | (out[i] == rounded) else out[i]
+                out[i] = or_gap(out[i], missing)
         if dtype >= cnp.NPY_FLOAT and has_infinity(out, run.count):
             self.infinite_column = column
 
@@ -142,6 +152,39 @@ cdef class Table:
             self.read_stored(column, entry, 1, out + source.rows[entry] - start)
             entry += 1
 
+    cdef bint may_hold_infinity(self, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
+        """Rules it out for some rows, where that is quicker than reading them a column at a time."""
+        if self.was_read or self.is_sparse:
+            return False
+        if self.picks or not self.is_packed:
+            return True
+        cdef const char* values = self.columns[0].values + start * self.columns[0].stride
+        if self.columns[0].dtype == cnp.NPY_FLOAT:
+            return has_infinity(<const float*>values, count * self.n_columns)
+        return self.columns[0].dtype == cnp.NPY_DOUBLE and has_infinity(<const double*>values, count * self.n_columns)
+
+    cdef bint spread_rows(
+        self, Py_ssize_t start, Py_ssize_t count, const int32_t* positions, double* out, Py_ssize_t stride, bint erases
+    ) noexcept nogil:
+        """Write what some rows store to out[position * stride + row], or erase it again. Returns whether any is a gap.
+
+        The rest of `out` holds the implicit value. Columns at position -1 land in the stride before `out`.
+        """
+        cdef SparseRows rows = self.sparse_rows
+        cdef double value, missing = self.missing, implicit = self.implicit
+        cdef bint has_gaps = implicit != implicit
+        cdef Py_ssize_t row, entry
+        for row in range(count):
+            for entry in range(rows.starts[start + row], rows.starts[start + row + 1]):
+                value = implicit if erases else or_gap(rows.values[entry], missing)
+                out[positions[rows.columns[entry]] * stride + row] = value
+                has_gaps |= value != value
+        return has_gaps
+
+
+cdef inline double or_gap(double value, double missing) noexcept nogil:
+    return NAN if (value == missing) | (value == <float>missing) else value  # a float32 column holds it rounded
+
 
 cdef Column first_column(cnp.ndarray array) except *:
     if not is_readable(array):
@@ -151,7 +194,7 @@ cdef Column first_column(cnp.ndarray array) except *:
 
 cdef int add_matrix(Table table, cnp.ndarray matrix) except -1:
     cdef Py_ssize_t index
-    table.n_rows = matrix.shape[0]
+    table.n_rows, table.is_packed = matrix.shape[0], cnp.PyArray_IS_C_CONTIGUOUS(matrix)
     table.columns.resize(matrix.shape[1], first_column(matrix))
     for index in range(matrix.shape[1]):
         table.columns[index].values += index * matrix.strides[1]
@@ -212,12 +255,12 @@ cdef inline void widen(const Number* values, Run run, double* out) noexcept nogi
             out[i] = (<const Number*>(run.values + i * run.stride))[0]
 
 
-cdef inline bint has_infinity(const double* values, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i, whole = count - count % DOUBLE_LANES
-    cdef Doubles largest = doubles(0)
+cdef inline bint has_infinity(const floating* values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i, lanes = Vec[floating].lanes(), whole = count - count % lanes
+    cdef Vec[floating] largest = Vec[floating].all(0)
     for i in range(whole, count):
         if fabs(values[i]) == INFINITY:
             return True
-    for i in range(whole // DOUBLE_LANES):
-        largest = load_doubles(values + i * DOUBLE_LANES).abs().max(largest)  # max keeps its argument over a NaN
+    for i in range(whole // lanes):
+        largest = Vec[floating].load(values + i * lanes).abs().max(largest)  # max keeps its argument over a NaN
     return whole > 0 and largest.largest() == INFINITY

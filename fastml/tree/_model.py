@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils import Tags
 
 from fastml._base.estimator import Estimator
@@ -71,9 +70,7 @@ class TreeModel(Estimator):
             return Table(X, schema.missing)
         raw = read_table(X)
         check_columns(self, raw.shape[1], raw.names if check_names else self._column_names)
-        if sparse.issparse(raw.data) and not schema.kinds:
-            return schema.encode_some(raw, self._trees.predictor.positions, self._trees.predictor.n_used)
-        return schema.encode(raw)
+        return schema.encode(raw, by_rows=True)
 
     def _encode(self, X: RawTable) -> Table:
         check_columns(self, X.shape[1], X.names)
@@ -118,6 +115,7 @@ class TreeModel(Estimator):
         store = self._trees
         shape = table.n_rows, len(store.base), len(store.n_categories) + 1
         contributions = allocate(shape, np.float64, "Explain fewer rows at a time.")
+        table = table.by_columns() if table.is_sparse else table
         table.read_all()
         self._check_finite(table)
         steps = (table.n_rows - 1) * int(store.roots[stop] - store.roots[first] + shape[2])  # threads share out rows

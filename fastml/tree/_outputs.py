@@ -129,7 +129,8 @@ class PredictsClasses(Outputs, Classifier):
 
     def _to_predictions(self, values: np.ndarray) -> np.ndarray:
         if self.n_outputs_ == 1:
-            return self.classes_.take(values.argmax(axis=1))
+            is_pair = values.shape[1] == 2  # argmax is slow on short rows
+            return self.classes_.take(values[:, 1] > values[:, 0] if is_pair else values.argmax(axis=1))
         return self._from_numbers(np.column_stack([shares.argmax(axis=1) for shares in self._by_output(values)]))
 
     def _from_numbers(self, y: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from fastml._base.columns import Column
+from fastml._base.numbers import CompressedRows
 from fastml._base.peers import peers
 from fastml._base.state import Part
 from fastml._base.tables import RawTable, label_column
@@ -70,13 +71,15 @@ class Schema(Part, saved_name="schema"):
         booleans = [new for new, old in enumerate(columns) if old in self.booleans]
         return replace(self, kinds=kinds, categories=categories, booleans=booleans)
 
-    def encode(self, X: RawTable) -> Table:
+    def encode(self, X: RawTable, *, by_rows: bool = False) -> Table:
+        """`by_rows` is for the predictor: a sparse matrix then costs only what it stores, however wide it is."""
         if self.kinds or isinstance(X.data, list):
             columns = [self._encode_column(self._column(X, index), index, X.names) for index in range(X.shape[1])]
             return Table(columns, math.nan)
         if sparse.issparse(X.data):
             _check_sparse_finite(X, self.missing)
-            return self._sparse_table(X.data)
+            table = Table(CompressedRows.of(X.data) if by_rows else X.data, self.missing)
+            return table.with_implicit_gaps() if self.from_xgboost else table
         return Table(X.data, self.missing).with_rows(X.rows)
 
     def decode(self, column: int, numbers: np.ndarray) -> np.ndarray:
@@ -86,19 +89,6 @@ class Schema(Part, saved_name="schema"):
         if self.kinds.get(column) in ("date", "duration"):
             return np.round(numbers * 1e6).astype(np.int64).view("M8[us]" if self.kinds[column] == "date" else "m8[us]")
         return numbers > 0.5 if column in self.booleans else numbers
-
-    def encode_some(self, X: RawTable, positions: np.ndarray, n_wanted: int) -> Table:
-        """Only some columns of a sparse matrix, at a cost that does not grow with the number of the others."""
-        _check_sparse_finite(X, self.missing)
-        entries = X.data.tocoo()
-        columns = positions[entries.col]
-        wanted = columns >= 0
-        coordinates = entries.row[wanted], columns[wanted]
-        return self._sparse_table(sparse.csc_array((entries.data[wanted], coordinates), (X.shape[0], n_wanted)))
-
-    def _sparse_table(self, matrix: Any) -> Table:
-        table = Table(matrix, self.missing)
-        return table.with_implicit_gaps() if self.from_xgboost else table
 
     def _column(self, X: RawTable, index: int) -> Column:
         if not (self.from_xgboost and sparse.issparse(X.data)):
@@ -166,8 +156,8 @@ def check_finite(table: Table, names: list[Any] | None) -> None:
 
 
 def _check_sparse_finite(X: RawTable, missing: float) -> None:
-    infinite = np.isinf(X.data.data) & (X.data.data != missing)
-    if infinite.any():
+    infinite = np.isinf(X.data.data)
+    if infinite.any() and (infinite := infinite & (X.data.data != missing)).any():
         _refuse_infinity(str(X.data.tocoo().col[infinite.argmax()]))
 
 

@@ -13,7 +13,6 @@ class Link(IntEnum):
 
 class Predictor:
     positions: np.ndarray
-    n_used: int
     def __init__(self, store: object) -> None: ...
     def predict(
         self, table: Table, first_tree: int, stop_tree: int, link: int, offsets: np.ndarray | None, team: Team | None
