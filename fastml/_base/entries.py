@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from fastml._base.memory import MOST_INDEXED, check_count
 
@@ -52,3 +53,8 @@ def _extents(matrix: Any) -> tuple[int, int]:
     if matrix.format == "bsr":
         return rows // matrix.blocksize[0], columns // matrix.blocksize[1]
     return (columns, rows) if matrix.format == "csc" else (rows, columns)
+
+
+def dense(values: Any, title: str) -> Any:
+    """A user's sparse matrix as an array, and anything else as it is."""
+    return checked_sparse(values, title).toarray() if sparse.issparse(values) else values

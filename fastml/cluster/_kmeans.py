@@ -6,12 +6,11 @@ from functools import partial, reduce
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
-from fastml._base.entries import checked_sparse
+from fastml._base.entries import dense
 from fastml._base.estimator import Estimator, fits, with_parameters
 from fastml._base.mapped import MappedRows
 from fastml._base.moments import Moments
@@ -30,6 +29,7 @@ from fastml._base.parameters import (
 )
 from fastml._base.peers import peers
 from fastml._base.progress import progress
+from fastml._base.rounding import set_rounded, unrounded
 from fastml._base.targets import read_weights
 from fastml._base.threads import team_for
 from fastml._base.training import read_unlabelled
@@ -92,7 +92,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         with progress("Lloyd steps", total, "step", shown=bool(self.verbose), may_end_early=True) as advance:
             runs = (run_lloyd(members, start, self.max_iter, tolerance, advance) for start in starts)
             self.inertia_, centres, self.labels_, self.n_iter_ = min(runs, key=lambda run: run.inertia)
-        self.cluster_centers_, self._n_features_out = centres, self.n_clusters
+        set_rounded(self, np.result_type(*set(peers().gather(numbers.values.dtype))), cluster_centers_=centres)
+        self._n_features_out = self.n_clusters
         if (found := np.count_nonzero(cluster_sizes(self.labels_, self.n_clusters))) < self.n_clusters:
             warn(
                 f"Number of distinct clusters ({found}) found smaller than n_clusters ({self.n_clusters}). "
@@ -128,7 +129,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     @property
     def _centres(self) -> np.ndarray:
-        centres = np.ascontiguousarray(self.cluster_centers_, np.float64)
+        centres = np.ascontiguousarray(unrounded(self, "cluster_centers_"), np.float64)
         if centres.shape[1:] != (self.n_features_in_,) or not len(centres):
             raise ValueError(f"cluster_centers_ needs rows of {self.n_features_in_} values. Got shape {centres.shape}.")
         _EUCLIDEAN.check(Numbers(centres, title="cluster_centers_"), 1, is_query=True)
@@ -168,7 +169,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             centres = random_seeds(points, weights, self.n_clusters, random)
         else:
             centres = greedy_seeds(points, largest, weights, self.n_clusters, None, random, team)[0]
-        given = read_matrix(checked_sparse(centres, "init").toarray() if sparse.issparse(centres) else centres, "init")
+        given = read_matrix(dense(centres, "init"), "init")
         if given.values.shape != (expected := (self.n_clusters, points.shape[1])):
             raise ValueError(f"The shape of the initial centers (init) must be {expected}. Got {given.values.shape}.")
         _EUCLIDEAN.check(given, 1, is_query=True)

@@ -16,6 +16,7 @@ from fastml._base.names import record_columns
 from fastml._base.numbers import Numbers, read_matrix, read_matrix_for
 from fastml._base.parameters import Count, Jobs, NonNegative, PositiveCount, ProperShare, RandomState, draw_seed
 from fastml._base.peers import peers
+from fastml._base.rounding import set_rounded, unrounded
 from fastml._base.sampling import spread_rows
 from fastml._convex.design import Design
 from fastml._convex.squares import Squares
@@ -38,7 +39,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     ----------
     n_components
         How many to keep; or the share of the variance that they must explain; "mle" for the number with the most
-        evidence, by Minka's method; or None for all.
+        evidence, by Minka's method; or None for all, which with svd_solver="arpack" is one fewer.
     whiten
         Scale each transformed column to a variance of one. A component with no variance gives zeros.
     svd_solver
@@ -54,7 +55,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         Threads; None uses every core.
     """
 
-    n_components: PositiveCount | ProperShare | Literal["mle"] | None = field(default=None, kw_only=False)
+    n_components: Count | ProperShare | Literal["mle"] | None = field(default=None, kw_only=False)
     copy: bool = True
     whiten: bool = False
     svd_solver: Literal["auto", "full", "covariance_eigh", "arpack", "randomized"] = "auto"
@@ -79,14 +80,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         if self.n_components == "mle" and self.n_samples_ < width:
             raise ValueError("n_components='mle' needs at least as many rows as columns. Give a count or a share.")
         record_columns(self, width, numbers.names)
-        problem, (squares, vectors, total) = self._decompose(numbers, rank)
-        self.mean_ = problem.design.origin + problem.means
-        self.components_ = vectors * np.sign(vectors[range(len(vectors)), abs(vectors).argmax(axis=1)])[:, None]
-        self.n_components_ = self._n_features_out = len(squares)
-        self.singular_values_, self.explained_variance_ = np.sqrt(squares), squares / (self.n_samples_ - 1)
-        self.explained_variance_ratio_ = squares / (total or 1)
-        left = max(total - squares.sum(), 0) / (self.n_samples_ - 1)
-        self.noise_variance_ = left / (rank - len(squares)) if len(squares) < rank else 0.0
+        self._keep(*self._decompose(numbers, rank), rank)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -103,9 +97,9 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         if numbers.values.shape[1] != self.n_components_:
             raise ValueError(f"X has {numbers.values.shape[1]} columns, and there are {self.n_components_} components.")
         numbers.check_finite(self.n_jobs)
-        directions = self.components_ * self._deviations()[:, None] if self.whiten else self.components_
+        directions = self._components * self._deviations()[:, None] if self.whiten else self._components
         rows = numbers.values @ directions.astype(numbers.values.dtype)
-        rows += self.mean_
+        rows += self._mean
         return rows if np.ndim(X) != 1 else rows[0]
 
     def get_covariance(self) -> np.ndarray:
@@ -123,7 +117,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         squares, (variances, noise) = self._project(numbers) ** 2, self._model_variances(must_be_positive=True)
         surprise = squares @ (1 / variances) + np.log(variances).sum() + self.n_features_in_ * math.log(2 * math.pi)
         if others := self.n_features_in_ - self.n_components_:
-            lengths = Pairing(numbers.values, self.mean_[None], 1, self.n_jobs).distances(Metric("sqeuclidean"))[:, 0]
+            lengths = Pairing(numbers.values, self._mean[None], 1, self.n_jobs).distances(Metric("sqeuclidean"))[:, 0]
             surprise += np.maximum(lengths - squares.sum(axis=1), 0) / noise + others * math.log(noise)
         return -surprise / 2
 
@@ -135,7 +129,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         def pose(in_float32: bool) -> Squares:
             return Squares(numbers, np.zeros((numbers.values.shape[0], 0)), None, True, self.n_jobs, in_float32)
 
-        most = int(self.n_components) if isinstance(self.n_components, Integral) else rank
+        most = max(int(self.n_components), 1) if isinstance(self.n_components, Integral) else rank
         problem = pose(False)
         if 8 * most < rank > (_MOST_IN_SPARSE_GRAM if problem.design.is_sparse else _MOST_IN_GRAM):
             random = np.random.default_rng(peers().gather(draw_seed(self.random_state))[0])
@@ -158,36 +152,65 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def _count(self, squares: np.ndarray, total: float) -> int:
         if isinstance(self.n_components, str):
             return likeliest_count(squares, self.n_samples_)
-        if self.n_components is None or isinstance(self.n_components, Integral):
-            return int(self.n_components or len(squares))
+        if self.n_components is None:
+            return max(len(squares) - (self.svd_solver == "arpack"), 1)
+        if isinstance(self.n_components, Integral):
+            return max(int(self.n_components), 1)
         shares = np.cumsum(squares / (total or 1))  # rounded as explained_variance_ratio_ is
         return min(len(squares), 1 + int(np.searchsorted(shares, self.n_components, "right")))
 
+    def _keep(self, problem: Squares, spectrum: Spectrum, rank: int) -> None:
+        """The methods find at least one component, even when none is wanted."""
+        self.n_components_ = self._n_features_out = count = 0 if self.n_components == 0 else len(spectrum.squares)
+        squares, vectors, total = spectrum.squares[:count], spectrum.vectors[:count], spectrum.total
+        left = max(total - squares.sum(), 0) / (self.n_samples_ - 1)
+        set_rounded(
+            self,
+            problem.design.dtype,
+            mean_=problem.design.origin + problem.means,
+            components_=vectors * np.sign(vectors[np.arange(count), abs(vectors).argmax(axis=1)])[:, None],
+            singular_values_=np.sqrt(squares),
+            explained_variance_=squares / (self.n_samples_ - 1),
+            explained_variance_ratio_=squares / (total or 1),
+            noise_variance_=left / (rank - count) if count < rank else 0.0,
+        )
+
+    @property
+    def _mean(self) -> np.ndarray:
+        return unrounded(self, "mean_")
+
+    @property
+    def _components(self) -> np.ndarray:
+        return unrounded(self, "components_")
+
     def _project(self, numbers: Numbers) -> np.ndarray:
-        design = Design(numbers, 1, centre=self.mean_, n_jobs=self.n_jobs, in_float32=_suits_float32(numbers))
-        offsets = np.einsum("kj,j->k", self.components_, design.origin - self.mean_)
-        scores = design.times(np.column_stack([self.components_, offsets]))
+        mean, components = self._mean, self._components
+        if not len(components):
+            numbers.check_finite(self.n_jobs)
+            return np.empty((numbers.values.shape[0], 0))
+        design = Design(numbers, 1, centre=mean, n_jobs=self.n_jobs, in_float32=_suits_float32(numbers))
+        scores = design.times(np.column_stack([components, np.einsum("kj,j->k", components, design.origin - mean)]))
         if not np.isfinite(scores[0]).all():
             numbers.refuse_non_finite()
         return scores.T
 
     def _deviations(self) -> np.ndarray:
-        return np.sqrt(
-            self.explained_variance_ * (self.explained_variance_ > _NEGLIGIBLE * self.explained_variance_[0])
-        )
+        variances = unrounded(self, "explained_variance_")
+        return np.sqrt(variances * (variances > _NEGLIGIBLE * variances.max(initial=0)))
 
     def _model_variances(self, *, must_be_positive: bool) -> tuple[np.ndarray, float]:
         if not hasattr(self, "components_"):
             self._raise_not_fitted()
-        variances = np.maximum(self.explained_variance_, self.noise_variance_)
-        least = self.noise_variance_ if self.n_components_ < self.n_features_in_ else variances[-1]
-        if must_be_positive and not least > _NEGLIGIBLE * variances[0]:
+        noise = unrounded(self, "noise_variance_")
+        variances = np.maximum(unrounded(self, "explained_variance_"), noise)
+        least = noise if self.n_components_ < self.n_features_in_ else variances[-1]
+        if must_be_positive and not least > _NEGLIGIBLE * variances.max(initial=0):
             raise ValueError("There is no likelihood, as some direction has no variance. Keep fewer components.")
-        return variances, self.noise_variance_
+        return variances, noise
 
     def _with_spectrum(self, values: np.ndarray, elsewhere: float) -> np.ndarray:
         matrix = allocate((self.n_features_in_,) * 2, np.float64, "Use components_ and explained_variance_ instead.")
-        np.matmul(self.components_.T * (values - elsewhere), self.components_, out=matrix)
+        np.matmul(self._components.T * (values - elsewhere), self._components, out=matrix)
         matrix.flat[:: self.n_features_in_ + 1] += elsewhere
         return matrix
 

@@ -22,6 +22,7 @@ from fastml._base.parameters import (
 )
 from fastml._base.peers import peers
 from fastml._base.progress import progress
+from fastml._base.rounding import set_rounded, unrounded
 from fastml._base.sampling import spread_rows
 from fastml._base.training import read_classification
 from fastml._base.warnings import warn_unconverged
@@ -30,9 +31,7 @@ from fastml._convex.newton import Objective
 from fastml._native.linear.losses import Logistic, Softmax, probabilities
 from fastml.linear_model._base import _LinearClassifier, warm_coefs
 
-_NeverPenalised = Annotated[
-    float, Range(1, 1, "[]"), Advice("The intercept is never penalised, so it needs no scaling.")
-]
+_NeverPenalised = Annotated[float, Range(1), Advice("The intercept is never penalised, so it needs no scaling.")]
 _SEPARATED = 1e-9
 _SAMPLING, _ROUGH_STEPS = 16, 6
 
@@ -51,7 +50,7 @@ class LogisticRegression(_LinearClassifier):
     l1_ratio
         0 for the L2 penalty, 1 for L1, and between them the elastic net.
     fit_intercept, intercept_scaling
-        The intercept is never penalised, so `intercept_scaling` must stay 1.
+        The intercept is never penalised, which is all that a larger `intercept_scaling` could bring about.
     class_weight
         A weight for each label, or "balanced".
     tol, max_iter
@@ -59,7 +58,8 @@ class LogisticRegression(_LinearClassifier):
     warm_start
         Start from the last fit.
     solver, dual, random_state
-        Change nothing: the method is chosen from the data, and draws nothing.
+        The method is chosen from the data, and draws nothing. But as in scikit-learn, "liblinear" gives float64
+        results for float32 X.
     verbose, n_jobs
         A progress bar; and threads, where None uses every core.
     """
@@ -89,20 +89,23 @@ class LogisticRegression(_LinearClassifier):
             warn_unconverged(self, "The classes are separable, so with C=inf there is no optimum. Use a finite C.")
         elif not solution.converged:
             warn_unconverged(self)
-        self.coef_, self.intercept_ = design.in_plain_terms(solution.coefs)
+        coefs, intercepts = design.in_plain_terms(solution.coefs)
         if len(start) > 1:  # adding the same to every class changes no probability
-            self.intercept_ -= self.intercept_.mean()
-            self.coef_ -= 0 if objective.l1 is not None else self.coef_.mean(axis=0)
+            intercepts -= intercepts.mean()
+            coefs -= 0 if objective.l1 is not None else coefs.mean(axis=0)
+        set_rounded(self, float if self.solver == "liblinear" else design.dtype, coef_=coefs, intercept_=intercepts)
         self.n_iter_ = np.array([solution.iterations], np.int32)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """A column for each of `classes_`."""
-        return probabilities(self._margins(X).T)
+        margins, dtype = self._margins(X)
+        return probabilities(margins.T).astype(dtype, copy=False)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        margins = self._margins(X)
-        return special.log_expit(margins * [-1, 1]) if margins.shape[1] == 1 else special.log_softmax(margins, axis=1)
+        margins, dtype = self._margins(X)
+        logs = special.log_expit(margins * [-1, 1]) if margins.shape[1] == 1 else special.log_softmax(margins, axis=1)
+        return logs.astype(dtype, copy=False)
 
     def _pose(self, numbers: Numbers, labels: np.ndarray, weights: np.ndarray) -> Objective:
         has_l1, is_binary = self.l1_ratio > 0 and math.isfinite(self.C), len(self.classes_) == 2
@@ -124,8 +127,11 @@ class LogisticRegression(_LinearClassifier):
         priors = np.log(peers().sum(np.bincount(labels, weights, len(self.classes_))))
         priors = priors[1:] - priors[0] if len(priors) == 2 else priors - priors.mean()
         if hasattr(self, "coef_"):
-            return design.from_plain_terms(warm_coefs(self, (len(priors), self.n_features_in_)), self.intercept_)
+            coefs = warm_coefs(self, (len(priors), self.n_features_in_))
+            return design.from_plain_terms(coefs, unrounded(self, "intercept_"))
         start = np.zeros((len(priors), design.width))
+        if not self.max_iter:  # nothing is to be learned, not even the shares
+            return start
         start[:, -1] = priors * self.fit_intercept
         if design.is_sparse or design.share.total < max(20_000, 20 * _SAMPLING * design.width):
             return start

@@ -9,6 +9,7 @@ from sklearn.base import MultiOutputMixin
 
 from fastml._base.estimator import fits, with_parameters
 from fastml._base.parameters import Fraction, InvalidParameterError, Jobs, NonNegative, PositiveCount, RandomState
+from fastml._base.rounding import set_rounded
 from fastml._base.targets import read_numbers
 from fastml._base.training import read_regression
 from fastml._base.warnings import warn_unconverged
@@ -37,9 +38,9 @@ class _Regression(MultiOutputMixin, Regressor, _Linear):
     positive: bool = False
     n_jobs: Jobs = None
 
-    def predict(self, X: Any) -> np.ndarray:
-        predictions = self._margins(X)
-        return predictions[:, 0] if np.ndim(self.coef_) == 1 else predictions
+    def predict(self: Any, X: Any) -> np.ndarray:
+        predictions, dtype = self._margins(X)
+        return (predictions[:, 0] if np.ndim(self.coef_) == 1 else predictions).astype(dtype, copy=False)
 
     def _pose(self, X: Any, y: Any, sample_weight: Any) -> Squares:
         numbers, targets, weights, *_ = read_regression(self, X, y, sample_weight, mapped=True)
@@ -67,9 +68,14 @@ class _Regression(MultiOutputMixin, Regressor, _Linear):
     def _keep(self, problem: Squares, coefs: np.ndarray, y: Any, *, keeps_column: bool = False) -> None:
         """As in scikit-learn, a lone column of y leaves coef_ flat in all but LinearRegression."""
         coefs, intercepts = problem.in_plain_terms(coefs)
-        is_flat = len(coefs) == 1 and (np.shape(y) if hasattr(y, "shape") else np.asarray(y).shape)[1:] == ()
-        self.coef_: np.ndarray = coefs[0] if is_flat or (len(coefs) == 1 and not keeps_column) else coefs
-        self.intercept_ = 0.0 if not self.fit_intercept else intercepts[0] if is_flat else intercepts
+        given = y if sparse.issparse(y) else np.asarray(y)
+        is_flat = given.ndim < 2
+        set_rounded(
+            self,
+            problem.design.dtype if given.dtype == np.float32 else float,  # predictions need all the digits of y
+            coef_=coefs[0] if is_flat or (len(coefs) == 1 and not keeps_column) else coefs,
+            intercept_=0.0 if not self.fit_intercept else intercepts[0] if is_flat else intercepts,
+        )
 
 
 @with_parameters
@@ -176,7 +182,7 @@ class _SparseRegression(_Regression):
         return self
 
     @property
-    def sparse_coef_(self) -> sparse.csr_matrix:
+    def sparse_coef_(self: Any) -> sparse.csr_matrix:
         return sparse.csr_matrix(self.coef_)
 
 

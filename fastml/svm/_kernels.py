@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fastml._base.entries import checked_sparse
+from fastml._base.entries import dense
 from fastml._base.numbers import CompressedRows
 from fastml._native.common.team import Team
 from fastml._native.distances.panels import Panels, finish_sums
@@ -39,10 +39,7 @@ class Kernel:
 
     def _call(self, rows: Any, points: Any) -> np.ndarray:
         assert self.function is not None
-        values = self.function(rows, points)
-        values = np.asarray(
-            checked_sparse(values, "from the kernel").toarray() if sparse.issparse(values) else values, np.float64
-        )
+        values = np.asarray(dense(self.function(rows, points), "from the kernel"), np.float64)
         if values.shape != (expected := (rows.shape[0], points.shape[0])):
             raise ValueError(f"The kernel function must return an array of shape {expected}. Got {values.shape}.")
         return values

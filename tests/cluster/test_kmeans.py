@@ -101,3 +101,10 @@ def test_choose_k(n_blobs):
     assert (choice.best_k, choice.elbow) == (n_blobs, n_blobs)
     assert choice.inertia[0] == pytest.approx(len(X) * X.var(axis=0).sum())
     assert np.isnan(choice.silhouette).tolist() == [True] + [False] * 10
+
+
+def test_float32_centres_cost_the_distances_no_digits():
+    X = np.random.default_rng(0).normal(1e6, 1, (200, 2)).astype(np.float32)
+    model = KMeans(5, random_state=0).fit(X)
+    assert model.cluster_centers_.dtype == np.float32
+    assert_allclose((model.transform(X).min(axis=1) ** 2).sum(), model.inertia_, 1e-5)

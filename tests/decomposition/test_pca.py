@@ -97,3 +97,21 @@ def test_mle_finds_scikit_learns_number_of_components_at_any_scale(seed):
     assert PCA("mle").fit(X[:, :3] @ random.normal(size=(3, 9))).n_components_ == 3
     with pytest.raises(ValueError, match="as many rows"):
         PCA("mle").fit(X.T)
+
+
+def test_float32_attributes_cost_the_scores_no_digits():
+    X = np.random.default_rng(0).normal(1e6, 1, (200, 5)).astype(np.float32)
+    single = PCA(3, whiten=True).fit(X)
+    assert {getattr(single, name).dtype for name in ATTRIBUTES} == {np.dtype(np.float32)}
+    assert_allclose(single.transform(X), PCA(3, whiten=True).fit_transform(X.astype(float)), atol=1e-5)
+
+
+def test_no_components_leave_a_round_gaussian():
+    X = np.random.default_rng(0).normal(3, [1, 2, 3], (50, 3))
+    model = PCA(0, whiten=True).fit(X)
+    assert model.transform(X).shape == (50, 0)
+    assert_allclose(model.score_samples(X), theirs.PCA(0).fit(X).score_samples(X))
+
+
+def test_arpack_keeps_one_component_fewer():
+    assert PCA(svd_solver="arpack").fit_transform(np.random.default_rng(0).random((9, 4))).shape == (9, 3)

@@ -110,3 +110,30 @@ def test_losses_and_their_derivatives(outputs, rng):
         assert (values[1] - values[2]) / 2e-6 == pytest.approx((residuals[0] * move).sum(), rel=1e-6)
         bent = roots[0] * (roots[0].sum(axis=0) * move - (outputs > 1) * (roots[0] * move).sum(axis=0))
         assert_allclose((residuals[1] - residuals[2]) / 2e-6, bent, atol=1e-8)
+
+
+def test_float32_results_are_rounded_only_at_the_end():
+    X, y, _ = make_problem((300, 4), 3)
+    X = (X + 1e6).astype(np.float32)
+    single, double = (LogisticRegression().fit(rows, y) for rows in (X, X.astype(float)))
+    assert single.coef_.dtype == single.intercept_.dtype == single.predict_proba(X).dtype == np.float32
+    assert_allclose(single.predict_proba(X), double.predict_proba(X), atol=1e-6)
+    single.coef_[:], single.intercept_[:] = 0, 0
+    assert_allclose(single.predict_proba(X), 1 / 3, 1e-6)
+
+
+@pytest.mark.parametrize("dtype", "fd")
+def test_sparse_coefficients_predict_the_same(dtype):
+    X, y, _ = make_problem((100, 20), 3)
+    model = LogisticRegression(l1_ratio=1, C=0.2, warm_start=True).fit(X.astype(dtype), y)
+    expected, count = model.decision_function(X), np.count_nonzero(model.coef_)
+    assert model.sparsify().coef_.nnz == count < 30
+    assert_allclose(model.decision_function(X), expected)
+    assert_allclose(X @ model.densify().coef_.T + model.intercept_, expected)
+    assert model.sparsify().fit(X, y).n_iter_ == 1
+
+
+def test_no_steps_learn_nothing():
+    X, y, _ = make_problem((50, 3), 3)
+    with pytest.warns(ConvergenceWarning):
+        assert_allclose(LogisticRegression(max_iter=0).fit(X, y).predict_proba(X), 1 / 3)
