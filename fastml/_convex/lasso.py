@@ -9,7 +9,8 @@ from fastml._convex.curvature import Curvature, MatrixCurvature, RowCurvature, d
 from fastml._convex.sparsity import SparseQuadratic
 from fastml._convex.squares import Squares
 
-_MOST_IN_GRAM = 1000
+_ALWAYS_IN_GRAM, _MOST_IN_GRAM = 256, 1000
+_ROUNDING = 1e-14
 
 
 class Fit(NamedTuple):
@@ -26,7 +27,9 @@ def solve_lasso(
     target, width = problem.targets[output : output + 1], problem.width
     total = problem.sum_of_squares(target)[0]
     curvature: Curvature
-    if width <= min(_MOST_IN_GRAM, 3 * problem.total_rows) or descends_on_matrix(problem.design, 1):
+    if width <= np.clip(3 * problem.total_rows, _ALWAYS_IN_GRAM, _MOST_IN_GRAM) or descends_on_matrix(
+        problem.design, 1
+    ):
         gram, sides = problem.normal_equations
         side, curvature, point = sides[output : output + 1], MatrixCurvature(gram + l2 * np.eye(width)), start[None]
     else:  # the intercept is then a coefficient like the others, but with no penalty
@@ -36,14 +39,22 @@ def solve_lasso(
     is_penalised = np.arange(point.size)[None] < width
     floors = np.where(is_penalised & positive, 0, -np.inf)
     point = np.maximum(point, floors)
-    with serial_blas:
-        model = SparseQuadratic(curvature, point, curvature.times(point) - side, float(l1) * is_penalised, floors)
-        point, sweeps, converged = model.minimise(max(tolerance / 100, 1e-14) * total**0.5, most)
+
+    def duality_gap(point: np.ndarray) -> float:
+        """The dual point is the residual, shrunk until no column pulls harder than l1."""
         pulls = side - curvature.times(point)
-    explained, overlap = (point * side).sum(), (point * pulls).sum()
-    # The dual point is the residual, shrunk until no column pulls harder than l1.
-    strongest = (pulls if positive else abs(pulls))[is_penalised].max()
-    shrink = l1 / strongest if strongest > l1 > 0 else 1
-    squares = total - explained - overlap
-    gap = (1 + shrink**2) * squares / 2 + l1 * abs(point[is_penalised]).sum() - shrink * (total - explained)
-    return Fit(point[0, :width], sweeps, converged, max(gap, 0))
+        explained, overlap = (point * side).sum(), (point * pulls).sum()
+        strongest = (pulls if positive else abs(pulls))[is_penalised].max()
+        shrink = l1 / strongest if strongest > l1 > 0 else 1
+        squares = total - explained - overlap
+        gap = (1 + shrink**2) * squares / 2 + l1 * abs(point[is_penalised]).sum() - shrink * (total - explained)
+        return max(gap, 0)
+
+    enough = max(tolerance / 100, _ROUNDING) * total**0.5
+    with serial_blas:
+        # The gap bounds half the squared distance to the best fit, if there is an L1 penalty and no free intercept.
+        if l1 and start.any() and is_penalised.all() and duality_gap(point) + _ROUNDING * total < enough**2 / 2:
+            return Fit(point[0], 0, True, duality_gap(point))
+        model = SparseQuadratic(curvature, point, curvature.times(point) - side, float(l1) * is_penalised, floors)
+        point, sweeps, converged = model.minimise(enough, most)
+        return Fit(point[0, :width], sweeps, converged, duality_gap(point))

@@ -148,3 +148,26 @@ def test_lasso_warns_when_cut_short_and_goes_on_from_a_warm_start(rng):
     assert model.dual_gap_ > 1e-6
     assert model.set_params(max_iter=1000).fit(X, y).dual_gap_ < 1e-9
     assert model.fit(X, y).n_iter_ <= 2
+
+
+@pytest.mark.parametrize("model", [LinearRegression(), Ridge(), Lasso(0.01)], ids=str)
+def test_results_are_float32_if_both_x_and_y_are(model):
+    X, y, _ = make_problem((200, 4))
+    X, y = (X + 1e6).astype(np.float32), y[:, 0].astype(np.float32)
+    expected = model.fit(X.astype(float), y).predict(X)
+    assert model.fit(X, y).coef_.dtype == model.predict(X).dtype == np.float32
+    assert_allclose(model.predict(X), expected, atol=1e-5)
+    assert_allclose(model.fit(X, y.astype(float) + 1e9).predict(X) - 1e9, expected, atol=1e-5)
+
+
+def test_coefficients_too_large_for_float32_stay_float64():
+    X = np.float32([[1], [2], [4]])
+    assert LinearRegression().fit(X * 1e-25, X[:, 0] * 1e25).coef_ == pytest.approx(1e50)
+
+
+def test_a_small_wide_lasso_converges_and_a_warm_start_then_needs_no_sweep():
+    X, y, _ = make_problem((40, 200))
+    model = Lasso(1e-3, warm_start=True).fit(X, y)
+    assert model.dual_gap_ < 1e-12
+    assert model.fit(X, y).n_iter_ == 0
+    assert_allclose(model.set_params(alpha=1.01e-3).fit(X, y).coef_, Lasso(1.01e-3).fit(X, y).coef_, atol=1e-8)
