@@ -5,11 +5,13 @@ With several it is the sum over pairs k < l of r_k r_l (e_k - e_l)(e_k - e_l)^T.
 """
 
 cimport cython
+from libc.math cimport INFINITY
 
 from fastml._native.common.arrays cimport allocate
 from fastml._native.common.exp cimport exp, log1p
 from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, some_doubles
 from fastml._native.common.team cimport Task, Team, blocks
+from fastml._native.trees.links cimport softmax
 
 import numpy as np
 
@@ -114,6 +116,58 @@ cdef class SmoothHinge(Loss):
         return weights * (t * shortfalls - (t - anchors) * (t - anchors) * (0.5 / self.stiffness))
 
 
+@cython.final
+cdef class SmoothJointHinge(Loss):
+    """The most that t.m - |t - anchor|^2 / (2 stiffness) can be for shares t that sum to 1, where m_k = 1 + z_k - z_y
+    but m_y = 0: the augmented Lagrangian of Crammer and Singer's hinge. `anchors` has 1 - t_y in place of t_y.
+    """
+
+    cdef const double[:, ::1] anchors
+    cdef double stiffness
+
+    def __init__(self, labels, weights, const double[:, ::1] anchors, double stiffness):
+        super().__init__(labels, weights)
+        self.anchors, self.stiffness = anchors, stiffness
+
+    cdef Doubles take_rows(self, Py_ssize_t row, Py_ssize_t left, Doubles labels, Doubles weights) noexcept nogil:
+        cdef Doubles zero = doubles(0), one = doubles(1), own = zero, total = zero, count = one
+        cdef Doubles shortfalls, anchors, t
+        cdef Py_ssize_t k
+        for k in range(self.outputs):
+            own = some_doubles(&self.margins[k, row], left).where(labels == k, own)
+        for k in range(self.outputs):  # `roots` holds the best t if it were free
+            shortfalls = zero.where(labels == k, some_doubles(&self.margins[k, row], left) - own + 1.0)
+            (self.anchor(k, row, left, labels) + shortfalls * self.stiffness).store_some(&self.roots[k, row], left)
+        cdef Doubles level = self.water_level(row, left, &count), root = (weights * self.stiffness / count).sqrt()
+        for k in range(self.outputs):
+            shortfalls = zero.where(labels == k, some_doubles(&self.margins[k, row], left) - own + 1.0)
+            anchors, t = self.anchor(k, row, left, labels), (some_doubles(&self.roots[k, row], left) - level).max(zero)
+            (weights * (t - one.where(labels == k, zero))).store_some(&self.residuals[k, row], left)
+            root.where((t > 0) & (count > 1), zero).store_some(&self.roots[k, row], left)
+            total = total + t * shortfalls - (t - anchors) * (t - anchors) * (0.5 / self.stiffness)
+        return weights * total
+
+    cdef inline Doubles anchor(self, Py_ssize_t k, Py_ssize_t row, Py_ssize_t left, Doubles labels) noexcept nogil:
+        cdef Doubles given = some_doubles(&self.anchors[k, row], left)
+        return (doubles(1) - given).where(labels == k, given)
+
+    cdef inline Doubles water_level(self, Py_ssize_t row, Py_ssize_t left, Doubles* count) noexcept nogil:
+        """The level above which `roots` sum to 1, and how many are above it (Michelot, 1986)."""
+        cdef Doubles values, total, level = doubles(-INFINITY), last
+        cdef Py_ssize_t k
+        while True:
+            total = count[0] = doubles(0)
+            for k in range(self.outputs):
+                values = some_doubles(&self.roots[k, row], left)
+                total = total + values.where(values > level, doubles(0))
+                count[0] = count[0] + doubles(1).where(values > level, doubles(0))
+            count[0], last = count[0].max(doubles(1)), level
+            level = (total - 1.0) / count[0]
+            if not (level > last).bits():
+                return last
+            level = level.where(level > last, last)
+
+
 def probabilities(const double[:, ::1] margins):
     """A row for each row of data, and a column for each class. One output stands for two classes."""
     cdef Py_ssize_t k, lane, row = 0, n_rows = margins.shape[1], outputs = margins.shape[0], n_classes = max(outputs, 2)
@@ -121,20 +175,13 @@ def probabilities(const double[:, ::1] margins):
     cdef double[:, ::1] out = result
     cdef list memory = []
     cdef Doubles* odds = <Doubles*>allocate(memory, n_classes * sizeof(Doubles))
-    cdef Doubles top, total
     with nogil:
         while row < n_rows:
             odds[0] = doubles(0)
             for k in range(outputs):
                 odds[k + n_classes - outputs] = some_doubles(&margins[k, row], n_rows - row)
-            top, total = odds[0], doubles(0)
+            softmax(<double*>odds, DOUBLE_LANES, n_classes, <double*>odds, DOUBLE_LANES)
             for k in range(n_classes):
-                top = top.max(odds[k])
-            for k in range(n_classes):
-                odds[k] = exp(odds[k] - top)
-                total = total + odds[k]
-            for k in range(n_classes):
-                odds[k] = odds[k] / total
                 for lane in range(min(<Py_ssize_t>DOUBLE_LANES, n_rows - row)):
                     out[row + lane, k] = (<double*>&odds[k])[lane]
             row += DOUBLE_LANES

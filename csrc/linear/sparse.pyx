@@ -45,10 +45,7 @@ cdef class SparseDesign:
         product[rows.width] = self.bias * total
         return result
 
-    def sums(
-        self, sides, const double[:, ::1] roots, const int[:, ::1] pairs, Team team, bint of_squares=False,
-        double lightest=0
-    ):
+    def sums(self, sides, const double[:, ::1] roots, const int[:, ::1] pairs, Team team, bint of_squares=False):
         cdef Py_ssize_t width = self.rows.width + 1
         cdef Py_ssize_t cells = width * (len(sides) + pairs.shape[0] * width)
         cdef Pass work = Pass(self, len(sides), max(1, min(16, self.rows.starts[self.rows.count] // cells)), team)

@@ -1,6 +1,7 @@
 """The matrix A = [X - origin, bias] of a linear model, dense or sparse. Solvers see the rows only through this."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -107,7 +108,12 @@ class Design:
 
         Dense rows whose weight is below `lightest` may be sampled, with the same total weight.
         """
-        sums, lower = self._total(*self._native.sums(sides, roots, pairs, self.team, False, lightest))
+        add_up = (
+            self._native.sums
+            if isinstance(self._native, SparseDesign)
+            else partial(self._native.sums, lightest=lightest)
+        )
+        sums, lower = self._total(*add_up(sides, roots, pairs, self.team))
         return sums, np.where(np.tri(self.width, dtype=bool), lower, lower.transpose(0, 2, 1))
 
     def rows(self, chosen: Any) -> np.ndarray:

@@ -8,7 +8,7 @@ from fastml._convex.curvature import fits_in_matrix
 from fastml._convex.design import Design
 from fastml._convex.newton import Objective, Solution
 from fastml._native.linear.dual import descend
-from fastml._native.linear.losses import SmoothHinge
+from fastml._native.linear.losses import Loss, SmoothHinge, SmoothJointHinge
 from fastml._native.linear.vectors import inner
 
 _MOST_EPOCHS = 300
@@ -59,30 +59,47 @@ class Hinge:
         """The augmented Lagrangian method: a run of smoothed hinges, whose anchors converge to the dual solution."""
         stiffness, steps = 1.0, 0
         while True:
-            loss = SmoothHinge(self.signs, self.costs, anchors, stiffness, 1)
-            objective = Objective(self.design, loss, np.ones(coefs.shape))
+            objective = Objective(self.design, self._smoothed(anchors, stiffness), np.ones(coefs.shape))
             inner_solution = objective.minimise(coefs, tolerance / 100, min(_STEPS_PER_STIFFNESS, most_steps - steps))
             coefs, steps = inner_solution.coefs, steps + inner_solution.iterations
-            duals, value = abs(objective.residuals[0]), self._objective(coefs)
+            duals, value = abs(objective.residuals), self._objective(coefs)
             # The pull of the duals equals the coefficients only at the smoothed optimum, and long columns magnify any
             # difference. So the gap is that of the rows' complementarity.
             shortfalls = self._shortfalls(coefs)
-            gap = inner(self.costs, np.maximum(shortfalls, 0)) - inner(duals, shortfalls)
+            gap = inner(self.costs, shortfalls.max(axis=0, initial=0)) - inner(duals, shortfalls)
             converged = inner_solution.converged and gap <= max(tolerance, 1e-13) * value
             if converged or steps >= most_steps:
                 return Solution(coefs, steps, converged, value)
             if inner_solution.converged:
                 anchors, stiffness = duals / self.costs, min(4 * stiffness, _STIFFEST)
 
+    def _smoothed(self, anchors: np.ndarray, stiffness: float) -> Loss:
+        return SmoothHinge(self.signs, self.costs, anchors.ravel(), stiffness, 1)
+
     def _squared(self) -> SmoothHinge:
         return SmoothHinge(self.signs, self.costs, None, 2, np.inf)
 
     def _shortfalls(self, coefs: np.ndarray) -> np.ndarray:
-        return 1 - self.signs * self.design.times(coefs)[0]
+        return 1 - self.signs * self.design.times(coefs)
 
     def _objective(self, coefs: np.ndarray) -> float:
-        losses = np.maximum(self._shortfalls(coefs), 0)
+        losses = self._shortfalls(coefs).max(axis=0, initial=0)
         return inner(coefs, coefs) / 2 + inner(self.costs, losses**2 if self.is_squared else losses)
 
     def _lower_bound(self, duals: np.ndarray, coefs: np.ndarray) -> float:
         return duals.sum() - inner(coefs, coefs) / 2 - self.is_squared * inner(duals, duals / self.costs) / 4
+
+
+class JointHinge(Hinge):
+    """Crammer and Singer's: a row's loss is its worst shortfall against another class. `signs` has a row for each."""
+
+    def solve_l2(self, tolerance: float, most_iterations: int) -> Solution:
+        coefs = np.zeros((len(self.signs), self.design.width))
+        return self._augment(coefs, np.zeros(self.signs.shape), tolerance, most_iterations)
+
+    def _smoothed(self, anchors: np.ndarray, stiffness: float) -> Loss:
+        return SmoothJointHinge(self.signs.argmax(axis=0).astype(float), self.costs, anchors, stiffness)
+
+    def _shortfalls(self, coefs: np.ndarray) -> np.ndarray:
+        margins, is_own = self.design.times(coefs), self.signs > 0
+        return np.where(is_own, 0, 1 + margins - margins.sum(axis=0, where=is_own))

@@ -20,7 +20,7 @@ from fastml._base.progress import progress
 from fastml._base.training import read_classification
 from fastml._base.warnings import warn_unconverged
 from fastml._convex.design import Design
-from fastml._convex.hinge import Hinge
+from fastml._convex.hinge import Hinge, JointHinge
 from fastml.linear_model._base import _LinearClassifier
 
 
@@ -38,7 +38,8 @@ class LinearSVC(_LinearClassifier):
     fit_intercept, intercept_scaling
         The intercept is the coefficient of a column that holds `intercept_scaling`, and is penalised like the others.
     multi_class
-        Only "ovr".
+        "crammer_singer" fits all classes at once, by each row's hinge loss against its strongest rival. As in
+        scikit-learn, the penalty is then "l2" and the loss "hinge", whatever those parameters say.
     tol, max_iter
         The fit ends within `tol` of the optimum, as a share of the objective, or after `max_iter` iterations.
     dual, random_state
@@ -52,7 +53,7 @@ class LinearSVC(_LinearClassifier):
     dual: bool | Literal["auto"] = "auto"
     tol: Positive = 1e-4
     C: Annotated[Positive, Advice("For a hard margin, use SVC(kernel='linear', C=numpy.inf).")] = 1.0
-    multi_class: Annotated[Literal["ovr"], Advice("For one joint model, use LogisticRegression.")] = "ovr"
+    multi_class: Literal["ovr", "crammer_singer"] = "ovr"
     intercept_scaling: Positive = 1
     class_weight: ClassWeight = None
     verbose: Verbose = 0
@@ -62,23 +63,27 @@ class LinearSVC(_LinearClassifier):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        if (self.penalty, self.loss) == ("l1", "hinge"):
+        is_joint = self.multi_class == "crammer_singer"
+        is_l1 = self.penalty == "l1" and not is_joint
+        if is_l1 and self.loss == "hinge":
             raise InvalidParameterError("penalty='l1' is not supported with loss='hinge'. Use loss='squared_hinge'.")
         numbers, labels, weights, *_ = read_classification(self, X, y, sample_weight)
         bias = self.intercept_scaling * self.fit_intercept
-        design = Design(numbers, bias, centre=False, n_jobs=self.n_jobs, merge=self.penalty == "l2")
+        design = Design(numbers, bias, centre=False, n_jobs=self.n_jobs, merge=not is_l1)
         costs = self.C * (np.ones(len(labels)) if weights is None else weights)
-        positives, solutions = range(len(self.classes_) == 2, len(self.classes_)), []
-        with progress("Classes", len(positives), "class", shown=bool(self.verbose)) as advance:
+        classes, solutions = np.arange(len(self.classes_)), []
+        positives = [classes[:, None]] if is_joint else classes[int(len(classes) == 2) :]
+        with progress("Solving", len(positives), "problem", shown=bool(self.verbose)) as advance:
             for positive in positives:
-                problem = Hinge(design, np.where(labels == positive, 1.0, -1.0), costs, self.loss == "squared_hinge")
-                solutions.append(
-                    (problem.solve_l1 if self.penalty == "l1" else problem.solve_l2)(self.tol, self.max_iter)
-                )
+                signs = np.where(labels == positive, 1.0, -1.0)
+                is_squared = self.loss == "squared_hinge" and not is_joint
+                problem = (JointHinge if is_joint else Hinge)(design, signs, costs, is_squared)
+                solutions.append((problem.solve_l1 if is_l1 else problem.solve_l2)(self.tol, self.max_iter))
                 advance()
         coefs, iterations, converged, _ = zip(*solutions, strict=True)
         if not all(converged):
             warn_unconverged(self)
-        self.coef_, intercepts = design.in_plain_terms(np.vstack(coefs))
+        by_class = np.vstack(coefs)
+        self.coef_, intercepts = design.in_plain_terms(np.diff(by_class, axis=0) if len(by_class) == 2 else by_class)
         self.intercept_, self.n_iter_ = intercepts if self.fit_intercept else 0.0, max(iterations)
         return self

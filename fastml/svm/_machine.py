@@ -54,10 +54,12 @@ class _Machine(Estimator):
     _learned = ("_normals",)
 
     @property
-    def coef_(self) -> np.ndarray:
-        """The normal w of each separating plane, for the linear kernel."""
+    def coef_(self) -> Any:
+        """The normal w of each separating plane, for the linear kernel. Like `dual_coef_`, it is sparse if X was."""
         if self.kernel != "linear" or not hasattr(self, "_normals"):
             raise AttributeError("coef_ is only available once a model with the linear kernel is fitted.")
+        if sparse.issparse(self.dual_coef_):
+            return sparse.csr_matrix(self._normals)
         normals = self._normals.view()
         normals.flags.writeable = False  # a change would contradict dual_coef_
         return normals
@@ -113,7 +115,8 @@ class _Machine(Estimator):
     ) -> None:
         values = training.numbers.values
         self.support_ = (support if training.rows is None else training.rows[support]).astype(np.int32)
-        self.n_support_, self.dual_coef_ = np.array(sizes, np.int32), coefs
+        self.n_support_ = np.array(sizes, np.int32)
+        self.dual_coef_ = sparse.csr_matrix(coefs) if sparse.issparse(values) else coefs
         self.shape_fit_ = (training.n_given, values.shape[1])
         if self.kernel == "precomputed":
             self.support_vectors_, points = np.zeros((0, 0)), self.support_

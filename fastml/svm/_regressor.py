@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from fastml._base.estimator import fits, with_parameters
-from fastml._base.parameters import NonNegative, Positive
+from fastml._base.parameters import Cost, NonNegative
 from fastml._base.progress import progress
 from fastml._base.threads import serial_blas, team_for
 from fastml._base.training import read_regression
@@ -23,9 +23,10 @@ class SVR(Regressor, _Machine):
     Parameters
     ----------
     C, epsilon
-        The cost of errors, and the half-width of the tube within which they are free.{KERNEL_PARAMETERS}"""
+        The cost of errors, and the half-width of the tube within which they are free. C=numpy.inf keeps every row
+        within the tube, and is an error if the kernel cannot.{KERNEL_PARAMETERS}"""
 
-    C: Positive = 1.0
+    C: Cost = 1.0
     epsilon: NonNegative = 0.1
 
     @fits
@@ -46,7 +47,7 @@ class SVR(Regressor, _Machine):
         self.intercept_ = np.array([solution.intercept + level])
         self.n_iter_, self.fit_status_ = solution.steps, int(not solution.converged)
         if self.kernel == "linear":
-            self._keep_normals(self.dual_coef_ @ values[support], origin)
+            self._keep_normals(solution.coefs[None, support] @ values[support], origin)
         return self
 
     def predict(self, X: Any) -> np.ndarray:

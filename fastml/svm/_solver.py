@@ -22,6 +22,7 @@ _STEPS_PER_VARIABLE = 20
 _GAP_SHARE = 0.1  # a working set is solved until its gap is this share of the whole problem's
 _SHRINK_EVERY, _WORTH_SHRINKING = 4, 0.85
 _NARROWEST_MARGIN = 1e-11  # squared, as a share of the kernel's values: below it rounding outweighs the margin
+_WORTH_STRETCHING = 1.05
 _NO_ROWS = np.zeros(0, np.int32)
 
 
@@ -76,7 +77,7 @@ class Dual:
                 self._shrink()
         _check_finite(self.residuals)
         advance()
-        if self.is_hard and highest - lowest >= 2:  # some row is on the wrong side
+        if self.is_hard and not self.lows.all() and highest - lowest >= 2:  # some row is on its class's wrong side
             _refuse_hard_margin()
         converged = highest - lowest <= settings.tolerance
         return Solution(self.coefs, self._intercept(highest, lowest), steps, converged, self._squared_norm())
@@ -128,13 +129,15 @@ class Dual:
         """Under a hard margin, the coefficients mark a point in each class's convex hull.
 
         No margin is wider than the distance between those two. If the hulls overlap, the coefficients grow without end,
-        and taking the best multiple of them each round makes that show within a few.
+        and taking the best multiple of them each round makes that show within a few. So it is with a tube that cannot
+        hold every target.
         """
         total, squared_norm = abs(self.coefs).sum(), self._squared_norm()
         if 4 * squared_norm <= _NARROWEST_MARGIN * self.kernel_scale * total**2:
             _refuse_hard_margin()
-        self.coefs *= total / squared_norm
-        self.residuals[:] = self.targets - (self.targets - self.residuals) * (total / squared_norm)
+        if (multiple := (inner(self.coefs, self.targets) - self.epsilon * total) / squared_norm) > _WORTH_STRETCHING:
+            self.coefs *= multiple
+            self.residuals[:] = self.targets - (self.targets - self.residuals) * multiple
 
     def _worth_keeping(self, rows: np.ndarray, kept_before: np.ndarray) -> np.ndarray:
         """Free variables stay for the next round, the newer ones first, so that the working sets do not zigzag."""
@@ -179,6 +182,6 @@ def _check_finite(values: np.ndarray) -> float:
 
 def _refuse_hard_margin() -> None:
     raise ValueError(
-        "With C=inf the margin is hard, but these classes are not separable with this kernel, at least not by a margin "
-        "that rounding leaves visible. Use a finite C."
+        "With C=inf no error is allowed, but with this kernel the classes are not separable, or the targets do not fit "
+        "within epsilon, at least not by a margin that rounding leaves visible. Use a finite C."
     )

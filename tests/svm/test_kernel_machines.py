@@ -41,8 +41,8 @@ def test_svc_matches_scikit_learn(kernel, shape, density, hold, n_classes):
         for name in ["support_", "n_support_", "support_vectors_", "class_weight_", "intercept_", "dual_coef_"]:
             assert_allclose(dense(getattr(ours, name)), getattr(expected, name), atol=5e-3, err_msg=name)
     if kernel["kernel"] == "linear":
-        assert_allclose(ours.coef_, expected.coef_, atol=1e-4)
-        assert_allclose(ours.margin_, np.squeeze(2 / np.linalg.norm(ours.coef_, axis=1)))
+        assert_allclose(dense(ours.coef_), expected.coef_, atol=1e-4)
+        assert_allclose(ours.margin_, np.squeeze(2 / np.linalg.norm(dense(ours.coef_), axis=1)))
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=str)
@@ -181,3 +181,18 @@ def test_mistakes_are_named(settings, cause):
 def test_values_whose_squares_overflow_are_refused(cls, rng):
     with pytest.raises(ValueError, match="too large"):
         cls().fit(1e300 * rng.random((10, 2)), np.arange(10) % 2)
+
+
+@pytest.mark.parametrize("machine", [SVC, SVR])
+def test_coefficients_are_sparse_if_x_is(machine):
+    X, y, _ = make_problem((60, 30), 3, 0.1)
+    plain, compressed = (machine(kernel="linear", tol=1e-8).fit(rows, y) for rows in (X, sparse.csr_array(X)))
+    assert_allclose(compressed.coef_.toarray(), plain.coef_, atol=1e-5)
+    assert compressed.dual_coef_.toarray().shape[1] == len(compressed.support_)
+
+
+def test_a_hard_tube_holds_every_row_or_is_refused():
+    X, _, y = make_problem((700, 12), 2)
+    assert abs(SVR(C=np.inf).fit(X, y).predict(X) - y).max() < 0.1 + 1e-3
+    with pytest.raises(ValueError, match="within epsilon"):
+        SVR(C=np.inf, kernel="linear").fit(X, y)

@@ -61,3 +61,15 @@ def test_stopping_short_warns(penalty, loss, shape, density):
     X, y, _ = make_problem(shape, 2, density)
     with pytest.warns(ConvergenceWarning):
         LinearSVC(penalty, loss, max_iter=1).fit(sparse.csr_array(X), y)
+
+
+@pytest.mark.parametrize("n_classes", [2, 5])
+@pytest.mark.parametrize(("shape", "density"), [((203, 6), 1), ((60, 300), 0.03)])
+def test_crammer_singer_reaches_the_optimum(n_classes, shape, density):
+    X, y, weights = make_problem(shape, n_classes, density)
+    settings = {"multi_class": "crammer_singer", "C": 0.3, "tol": 1e-8}
+    ours = LinearSVC(**settings).fit(sparse.csr_array(X), y, weights)
+    expected = theirs.LinearSVC(**settings, max_iter=100_000, random_state=0).fit(X, y)
+    assert_allclose(LinearSVC(**settings).fit(X, y).decision_function(X), expected.decision_function(X), atol=2e-3)
+    doubled = LinearSVC(**settings).fit(np.vstack([X, X]), np.tile(y, 2), np.tile(weights / 2, 2))
+    assert_allclose(ours.coef_, doubled.coef_, atol=1e-3)

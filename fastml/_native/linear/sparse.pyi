@@ -8,12 +8,6 @@ class SparseDesign:
     def __init__(self, matrix: Any, bias: float) -> None: ...
     def times(self, coefs: np.ndarray, team: Team) -> np.ndarray: ...
     def sums(
-        self,
-        sides: np.ndarray,
-        roots: np.ndarray | None,
-        pairs: np.ndarray,
-        team: Team,
-        of_squares: bool = False,
-        lightest: float = 0,
+        self, sides: np.ndarray, roots: np.ndarray | None, pairs: np.ndarray, team: Team, of_squares: bool = False
     ) -> tuple[np.ndarray, np.ndarray]: ...
     def bend(self, vector: np.ndarray, weights: np.ndarray) -> np.ndarray: ...
