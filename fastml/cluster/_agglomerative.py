@@ -3,21 +3,27 @@
 import heapq
 from collections.abc import Callable
 from dataclasses import field
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Protocol, Self, runtime_checkable
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import ClusterMixin
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_memory
 
 from fastml._base.estimator import Estimator, fits, with_parameters
 from fastml._base.names import record_columns
 from fastml._base.numbers import read_matrix
-from fastml._base.parameters import Advice, ArrayLike, InvalidParameterError, Jobs, NonNegative, PositiveCount
+from fastml._base.parameters import ArrayLike, InvalidParameterError, Jobs, NonNegative, PositiveCount
 from fastml._native.cluster.dendrogram import hand_down
 from fastml._space.metric import MetricChoice, resolve_metric
 from fastml.cluster._connectivity import link_along
 from fastml.cluster._linkage import Method, link_points
+
+
+@runtime_checkable
+class Memory(Protocol):
+    def cache(self, function: Callable) -> Callable: ...
 
 
 @with_parameters
@@ -40,14 +46,14 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
     compute_full_tree, compute_distances
         Change nothing: the whole tree is always found.
     memory
-        Must be None. To cut a tree again, give `linkage_matrix_` to SciPy's fcluster.
+        A folder or a joblib.Memory that keeps the merges, so that a fit with another cut need not find them again.
     n_jobs
         Threads; None uses every core.
     """
 
     n_clusters: PositiveCount | None = field(default=2, kw_only=False)
     metric: MetricChoice = "euclidean"
-    memory: Annotated[None, Advice("To cut one tree in several ways, give linkage_matrix_ to SciPy's fcluster.")] = None
+    memory: str | Memory | None = None
     connectivity: ArrayLike | sparse.sparray | sparse.spmatrix | Callable | None = None
     compute_full_tree: bool | Literal["auto"] = "auto"
     linkage: Method = "ward"
@@ -68,11 +74,12 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
                 f"Cannot extract more clusters than samples: n_clusters={self.n_clusters}, n_samples={self.n_leaves_}."
             )
         record_columns(self, numbers.values.shape[1], numbers.names)
+        cached = check_memory(self.memory).cache
         if self.connectivity is None:
-            merges, self.n_connected_components_ = link_points(numbers, self.linkage, metric, self.n_jobs), 1
+            merges, self.n_connected_components_ = cached(link_points)(numbers, self.linkage, metric, self.n_jobs), 1
         else:
             graph = self.connectivity(numbers.values) if callable(self.connectivity) else self.connectivity
-            merges, self.n_connected_components_ = link_along(numbers, graph, self.linkage, metric, self.n_jobs)
+            merges, self.n_connected_components_ = cached(link_along)(numbers, graph, self.linkage, metric, self.n_jobs)
         self.linkage_matrix_, self.children_, self.distances_ = (
             merges,
             merges[:, :2].astype(np.intp),

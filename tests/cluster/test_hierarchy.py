@@ -113,9 +113,17 @@ def test_a_matrix_that_cannot_fit_is_refused_with_its_size():
         ({"n_clusters": 21}, "more clusters than samples"),
         ({"connectivity": np.eye(3)}, "connectivity"),
         ({"linkage": "average", "metric": "precomputed"}, "square"),
-        ({"memory": "cache"}, "fcluster"),
+        ({"memory": 3}, "memory"),
     ],
 )
 def test_mistakes_are_named(settings, cause, rng):
     with pytest.raises(ValueError, match=cause):
         AgglomerativeClustering(**settings).fit(rng.random((20, 3)))
+
+
+def test_memory_keeps_the_merges_for_another_cut(tmp_path):
+    X = np.random.default_rng(0).random((30, 2))
+    for n_clusters, metric, stored in [(2, "euclidean", 1), (5, "euclidean", 1), (5, "cosine", 2)]:
+        model = AgglomerativeClustering(n_clusters, linkage="average", metric=metric)
+        assert_array_equal(model.fit_predict(X), model.set_params(memory=str(tmp_path)).fit_predict(X))
+        assert len(list(tmp_path.rglob("output.pkl"))) == stored
