@@ -21,7 +21,8 @@ from fastml._native.columns.rescaling import rescale, rescale_entries
 from fastml._native.columns.summaries import block_ranges
 
 _UNCLIPPED = (-math.inf, math.inf)
-_ROUNDING = 4 * np.finfo(float).eps
+_EPSILON = np.finfo(float).eps
+_FEWEST_ROUNDINGS, _MOST_ROUNDINGS = 4, 10_000  # that a constant column may vary by
 
 
 @with_parameters
@@ -62,7 +63,8 @@ class _Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
 class StandardScaler(_Scaler):
     """Gives each column a mean of 0 and a variance of 1. Gaps are left out of both, and stay gaps.
 
-    A column that is constant, or is so but for rounding, is only centred.
+    A column that is constant, or is so but for rounding, is only centred. As in scikit-learn, that allows a deviation
+    of one rounding error for each row; but here never over 2e-12 of the mean, so tall tables keep their timestamps.
 
     Parameters
     ----------
@@ -89,11 +91,11 @@ class StandardScaler(_Scaler):
 
     def transform(self, X: Any, copy: bool | None = None) -> Any:
         numbers = self._read_rows(X)
-        return self._scale(numbers, [*self._origin_and_unit(), 1, 0], copy)
+        return _as_narrow_as(X, self._scale(numbers, [*self._origin_and_unit(), 1, 0], copy))
 
     def inverse_transform(self, X: Any, copy: bool | None = None) -> Any:
         numbers = self._read_rows(X, needs_names=False)
-        return self._scale(numbers, [0, 1, *self._origin_and_unit()[::-1]], copy)
+        return _as_narrow_as(X, self._scale(numbers, [0, 1, *self._origin_and_unit()[::-1]], copy))
 
     def _learn(self, X: Any, sample_weight: Any) -> Self:
         numbers = self._read_batch(X)
@@ -107,7 +109,8 @@ class StandardScaler(_Scaler):
         deviation = np.sqrt(moments.variance)
         self.mean_ = moments.mean if self.with_mean or self.with_std else None
         self.var_ = moments.variance if self.with_std else None
-        self.scale_ = np.where(deviation <= _ROUNDING * abs(moments.mean), 1, deviation) if self.with_std else None
+        noise = moments.weight.clip(_FEWEST_ROUNDINGS, _MOST_ROUNDINGS) * _EPSILON * abs(moments.mean)
+        self.scale_ = np.where(deviation <= noise, 1, deviation) if self.with_std else None
         seen = moments.weight if sample_weight is not None or (moments.weight % 1).any() else moments.weight.astype(int)
         self.n_samples_seen_ = seen[0] if seen.min() == seen.max() else seen
         return self
@@ -168,11 +171,12 @@ class MinMaxScaler(_Scaler):
         return self._learn(X)
 
     def transform(self, X: Any) -> np.ndarray:
-        numbers = _dense(self._read_rows(X))
-        return self._rescale(numbers, self._steps(), not self.copy, self.feature_range if self.clip else _UNCLIPPED)
+        numbers, clip = _dense(self._read_rows(X)), self.feature_range if self.clip else _UNCLIPPED
+        return _as_narrow_as(X, self._rescale(numbers, self._steps(), not self.copy, clip))
 
     def inverse_transform(self, X: Any) -> np.ndarray:
-        return self._rescale(_dense(self._read_rows(X, needs_names=False)), self._steps()[::-1], not self.copy)
+        numbers = _dense(self._read_rows(X, needs_names=False))
+        return _as_narrow_as(X, self._rescale(numbers, self._steps()[::-1], not self.copy))
 
     def _steps(self) -> list[Any]:
         """The learned steps are exact at the ends of the range. But a user may have set scale_ and min_ by hand."""
@@ -191,7 +195,7 @@ class MinMaxScaler(_Scaler):
         if np.fmax.reduce(np.fmax(-self.data_min_, self.data_max_)) > np.finfo(float).max / 2:
             numbers.refuse_non_finite(allow_gaps=True)
         self.data_range_ = self.data_max_ - self.data_min_
-        unit = np.where(self.data_range_ <= _ROUNDING * abs(self.data_max_), 1, self.data_range_)
+        unit = np.where(self.data_range_ <= _FEWEST_ROUNDINGS * _EPSILON * abs(self.data_max_), 1, self.data_range_)
         self.scale_ = (high - low) / unit
         self.min_ = low - self.data_min_ * self.scale_
         steps = (self.data_min_, unit, high - low, low, self.scale_, self.min_)
@@ -214,6 +218,13 @@ def _ranges(values: Any) -> tuple[np.ndarray, np.ndarray]:
         lows, highs = block_ranges(block, team)
         least, greatest = np.minimum(least, lows.min(axis=0)), np.maximum(greatest, highs.max(axis=0))
     return least, greatest
+
+
+def _as_narrow_as(X: Any, scaled: Any) -> Any:
+    """An array of float16 is scaled in float64, and keeps that type only if its own would overflow."""
+    if isinstance(X, np.ndarray) and X.dtype == np.float16 and not (abs(scaled) > np.finfo(np.float16).max).any():
+        return scaled.astype(np.float16)
+    return scaled
 
 
 def _dense(numbers: Numbers) -> Numbers:

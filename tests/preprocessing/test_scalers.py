@@ -115,3 +115,18 @@ def test_set_output(cls, kind, frame):
     scaled = scaler.fit_transform(table)
     assert (type(scaled), list(scaled.columns)) == (frame, ["a", "b"])
     assert_allclose(scaler.inverse_transform(scaled.to_numpy()), table.to_numpy())
+
+
+def test_accumulated_rounding_is_constant_but_a_tall_column_with_an_offset_is_not():
+    steps = np.resize([-1.0, 1.0], (1000, 1))
+    assert StandardScaler().fit(1 + 1e-14 * steps).scale_ == 1
+    assert_allclose(StandardScaler().fit(1e9 + steps / 4, sample_weight=np.full(1000, 1e5)).scale_, 0.25)
+
+
+@each
+def test_float16_is_kept_unless_it_would_overflow(scaler):
+    X = np.float16([[0], [1e-3], [2e-3]])
+    scaled = clone(scaler).fit_transform(X)
+    assert scaled.dtype == np.float16
+    assert_allclose(scaled, clone(scaler).fit_transform(X.astype(float)), 1e-3)
+    assert np.isfinite(clone(scaler).fit(X).transform(np.float16([[6e4]]))).all()
