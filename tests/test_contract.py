@@ -111,7 +111,9 @@ TABLE_FORMS = {
 def test_every_container_gives_the_same_model_and_is_left_unchanged(cls, form):
     model, X, y = fitted(cls)
     held = (ARRAY_FORMS | TABLE_FORMS)[form](X)
-    assert_allclose(output(clone(model).fit(held, y), held), output(model, X), rtol=1e-6)
+    found, expected = output(clone(model).fit(held, y), held), output(model, X)
+    keeps_float16 = form == "f2" and cls.__name__.endswith("Scaler")
+    assert_allclose(found, expected.astype("f2") if keeps_float16 else expected, rtol=1e-6)
     assert_array_equal(np.asarray(held, float), X)
 
 
