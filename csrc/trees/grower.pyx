@@ -38,7 +38,7 @@ cdef class Grower:
     cdef Penalties penalties
     cdef Py_ssize_t max_depth, max_leaves, min_split_rows
     cdef double learning_rate, max_step, min_gain_rate, pruning_gamma, leaf_price_rate
-    cdef bint best_first
+    cdef bint best_first, draws_until_split
     cdef priority_queue[pair[double, Py_ssize_t]] splittable  # (priority, minus the node's number)
     cdef vector[Py_ssize_t] batch, order
     cdef vector[Leaf] leaves
@@ -51,6 +51,7 @@ cdef class Grower:
         self.min_split_rows, self.min_gain_rate = rules.min_split_rows, rules.min_gain_rate
         self.pruning_gamma, self.leaf_price_rate = rules.pruning_gamma, rules.leaf_price_rate
         self.best_first = rules.grow_policy == "lossguide" and rules.max_leaves > 0
+        self.draws_until_split = rules.draws_until_split
         self.partition = Partition(table, min(self.max_leaves, 1 << min(self.max_depth, 30)), team)
         self.sampler = ColumnSampler(
             table.n_table_columns, rules.colsample_bytree, rules.colsample_bylevel, rules.colsample_bynode
@@ -86,6 +87,8 @@ cdef class Grower:
         self.evaluator.add_job(0, -1)
         while True:
             self.evaluator.run()
+            if self.draws_until_split and self.leaves_to_spare():
+                self.search_more_columns(first_new)
             self.choose_batch(first_new)
             if self.batch.empty():
                 return 0
@@ -98,6 +101,21 @@ cdef class Grower:
                 self.count_rows(self.node(parent).left + 1)
                 if self.leaves_to_spare():
                     self.evaluator.add_children(parent)
+
+    cdef int search_more_columns(self, Py_ssize_t first_new) except -1 nogil:
+        """A new node whose columns offer no split draws twice as many, until some do or it has tried them all."""
+        cdef double share = self.sampler.by_node
+        cdef Py_ssize_t index
+        while self.sampler.by_node < 1:
+            self.sampler.by_node = min(2 * self.sampler.by_node, 1)
+            for index in range(first_new, <Py_ssize_t>self.nodes.size()):
+                if self.node(index).searched and not self.node(index).split.feature:
+                    self.evaluator.add_job(index, -1)
+            if self.evaluator.jobs.empty():
+                break
+            self.evaluator.run()
+        self.sampler.by_node = share
+        return 0
 
     cdef void count_rows(self, Py_ssize_t index) noexcept nogil:
         self.node(index).n_rows = self.partition.count(index)

@@ -4,16 +4,9 @@ from dataclasses import field
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from sklearn import get_config
 from sklearn.base import clone, is_classifier
 from sklearn.utils import Tags
-from sklearn.utils.metadata_routing import (
-    MetadataRequest,
-    MetadataRouter,
-    MethodMapping,
-    get_routing_for_object,
-    process_routing,
-)
+from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
@@ -23,13 +16,14 @@ from fastml._base.examples import Examples
 from fastml._base.names import check_columns, record_columns
 from fastml._base.parameters import Amount, InvalidParameterError, PositiveCount, resolve_amount
 from fastml._base.progress import progress
-from fastml._base.tables import read_table, rows_of
+from fastml._base.tables import read_table
 from fastml._base.targets import class_factors
 from fastml._base.threads import count_threads
 from fastml.ensemble._averaging import AVERAGING_DOC, _Averaging
 from fastml.ensemble._foreign import ForeignTable, seeded_clone
 from fastml.ensemble._forest import FOREST_BINS
 from fastml.ensemble._members import check_base, is_our_tree, with_input_tags_of
+from fastml.ensemble._routing import for_rows, route, router_to
 from fastml.tree._cart import DecisionTreeClassifier, DecisionTreeRegressor
 from fastml.tree._outputs import PredictsClasses, PredictsNumbers
 
@@ -69,7 +63,7 @@ class _Bagging(_Averaging, _BaseEstimatorFirst):
         """With scikit-learn's metadata routing enabled, `params` go to the members, here and in predicting."""
         base = self._base()
         check_base(self, base)
-        extra = self._route("fit", "fit", params)
+        extra = route(self, "fit", params)
         if hasattr(self, "estimator_") and is_our_tree(base) != is_our_tree(self.estimator_):
             raise InvalidParameterError("With warm_start, estimator must stay the same kind of model.")
         self.estimator_ = clone(base)
@@ -100,31 +94,13 @@ class _Bagging(_Averaging, _BaseEstimatorFirst):
         return super().predict_contributions(X)
 
     def get_metadata_routing(self) -> MetadataRouter:
-        mapping = MethodMapping().add(caller="fit", callee="fit")
-        for caller in ("predict", "predict_proba", "predict_log_proba"):
-            mapping.add(caller=caller, callee=self._voting_method())
-        mapping.add(caller="decision_function", callee="decision_function")
-        requests = get_routing_for_object(self._base())
-        if isinstance(requests, MetadataRequest):  # the members' weights are the draws, and never the user's
-            requests.fit.add_request(param="sample_weight", alias=False)
-        router = MetadataRouter(type(self).__name__).add_self_request(self)
-        return router.add(estimator=requests, method_mapping=mapping)
-
-    def _route(self, caller: str, callee: str, params: dict[str, Any]) -> dict[str, Any]:
-        """What the members' method is to be given."""
-        if not params:
-            return {}
-        if not get_config()["enable_metadata_routing"]:
-            raise ValueError(
-                f"{caller} passes {sorted(params)} on only after sklearn.set_config(enable_metadata_routing=True)."
-            )
-        return dict(process_routing(self, caller, **params).estimator[callee])
+        base = self._base()
+        voting = "predict_proba" if is_classifier(self) and hasattr(base, "predict_proba") else "predict"
+        callees = dict.fromkeys(["predict", "predict_proba", "predict_log_proba"], voting)
+        return router_to(base, self, callees | {"fit": "fit", "decision_function": "decision_function"})
 
     def _base(self) -> Any:
         return self._default_tree() if self.estimator is None else self.estimator
-
-    def _voting_method(self) -> str:
-        return "predict_proba" if is_classifier(self) and hasattr(self._base(), "predict_proba") else "predict"
 
     def _bags_our_trees(self) -> bool:
         base = getattr(self, "estimator_", self.estimator)
@@ -155,10 +131,7 @@ class _Bagging(_Averaging, _BaseEstimatorFirst):
             weights = self._member_weights(member, examples)
             rows = np.flatnonzero(weights) if takes_weights else np.repeat(np.arange(len(y)), weights.astype(int))
             unfitted = seeded_clone(base, int(self._draws.seeds[member]))
-            given = rows if examples.taken is None else examples.taken[rows]
-            extra = {
-                name: rows_of(value, given) if _has_rows(value, n_given) else value for name, value in params.items()
-            }
+            extra = for_rows(params, rows if examples.taken is None else examples.taken[rows], n_given)
             if takes_weights:
                 extra["sample_weight"] = weights[rows]
             return delayed(_fit_member)(unfitted, X.part(rows, self._draws.columns(member)), y[rows], extra)
@@ -177,7 +150,7 @@ class _Bagging(_Averaging, _BaseEstimatorFirst):
         return ((member, table.part(None, self._draws.columns(index))) for index, member in enumerate(self.estimators_))
 
     def _routed_values(self, caller: str, X: Any, params: dict[str, Any]) -> np.ndarray:
-        extra = self._route(caller, self._voting_method(), params)
+        extra = route(self, caller, params)
         if not self._is_foreign():
             return self._values(X)
         total = sum(self._member_values(member, part, **extra) for member, part in self._inputs_by_member(X))
@@ -202,11 +175,6 @@ def _for_numbered_classes(estimator: Any, classes: np.ndarray) -> Any:
         if name.rpartition("__")[2] == "class_weight" and isinstance(value, dict)
     }
     return clone(estimator).set_params(**renumbered)
-
-
-def _has_rows(value: Any, n_rows: int) -> bool:
-    shape = (len(value),) if isinstance(value, list | tuple) else getattr(value, "shape", ())
-    return shape[:1] == (n_rows,)
 
 
 def _fit_member(member: Any, X: Any, y: np.ndarray, extra: dict[str, np.ndarray]) -> Any:
@@ -243,7 +211,7 @@ class BaggingClassifier(PredictsClasses, _Bagging):
             raise ValueError(
                 "Some members drew no row of some class, so their scores do not line up. Use predict_proba."
             )
-        extra = self._route("decision_function", "decision_function", params)
+        extra = route(self, "decision_function", params)
         return np.mean([member.decision_function(part, **extra) for member, part in self._inputs_by_member(X)], axis=0)
 
     def _default_tree(self) -> Any:

@@ -87,4 +87,5 @@ class _GradientBoostingParameters(_Limits):
             min_gain_rate=limits.min_gain,
             leaf_price_rate=self.ccp_alpha / gain_scale,
             colsample_bynode=min(count_features(self.max_features, table.n_columns) / table.n_columns, 1),
+            draws_until_split=True,
         )

@@ -44,6 +44,7 @@ class GrowthRules:
     pruning_gamma: float = 0  # gamma, but applied from the leaves up once the tree is grown
     min_child_rows: int = 0  # needs a table that counts rows
     min_split_rows: int = 0
+    draws_until_split: bool = False  # a node draws more than colsample_bynode if those columns cannot split it
     min_gain_rate: float = 0  # these two are for each unit of the root's hessian
     leaf_price_rate: float = 0
 

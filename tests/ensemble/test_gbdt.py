@@ -175,3 +175,13 @@ def test_a_warm_start_keeps_what_was_true_of_earlier_rounds(data):
     assert [tree.max_depth for tree in model.estimators_[:, 0]] == [1, 1, 2, 2, 2]
     assert_array_equal(model.oob_scores_ > 0, [0, 0, 1, 1, 0])
     assert model.oob_improvement_[2] > 0
+
+
+@pytest.mark.parametrize("holder", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("options", [{}, {"max_bins": None}, {"max_leaf_nodes": 5}, {"min_samples_leaf": 9}])
+def test_a_node_whose_columns_are_constant_draws_others(data, holder, options):
+    X, y, weights = data
+    padded = holder(np.c_[np.zeros((len(X), 20)), X[:, :1]])
+    model = GradientBoostingRegressor(n_estimators=3, random_state=0, **options)
+    expected = model.fit(padded, y, weights).predict(padded)
+    assert_allclose(model.set_params(max_features=1).fit(padded, y, weights).predict(padded), expected)
