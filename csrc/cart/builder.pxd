@@ -33,6 +33,7 @@ cdef class Builder:
     cdef int grow_best_first(self) except -1 nogil
     cdef int open(self, Py_ssize_t index) except -1 nogil
     cdef int search(self, Py_ssize_t index) except -1 nogil
+    cdef Py_ssize_t next_feature(self, const Node* node, Py_ssize_t step) except -1 nogil
     cdef Py_ssize_t draw_feature(self, const Node* node) except -1 nogil
     cdef void forget_draws(self) noexcept nogil
     cdef int accept(self, Py_ssize_t index, Split split) except -1 nogil

@@ -16,11 +16,13 @@ from fastml._native.common.bitset cimport has_bit
 from fastml._native.common.heap cimport priority_queue
 from fastml._native.common.parting cimport part_rows
 from fastml._native.common.random cimport random_below, random_bits
+from fastml._native.common.simd cimport prefetch
 from fastml._native.common.team cimport Team
 
 
 cdef enum:
     WATCHED_ROWS = 256  # smaller nodes are over too soon to look for Ctrl-C
+    DRAWS_AHEAD = 4
 
 
 @cython.final
@@ -83,15 +85,29 @@ cdef class Builder:
         cdef double perfect = node.impurity - tie_margin(self.splitter.tally)
         cdef Split best = node.split
         cdef bint varies = False
-        while self.swaps.size() < self.features.size() and best.merit < perfect:
-            if varies and <Py_ssize_t>self.swaps.size() >= self.max_features:
+        cdef Py_ssize_t tried
+        for tried in range(<Py_ssize_t>self.features.size()):
+            if best.merit >= perfect or (varies and tried >= self.max_features):
                 break
             if node.count >= WATCHED_ROWS and self.team.is_interrupted():
                 best.merit = -INFINITY
                 break
-            varies |= self.splitter.try_feature(self.draw_feature(node), &best)
+            varies |= self.splitter.try_feature(self.next_feature(node, tried), &best)
         self.forget_draws()
         return self.accept(index, best)
+
+    cdef Py_ssize_t next_feature(self, const Node* node, Py_ssize_t step) except -1 nogil:
+        """A sparse column costs less to try than to fetch from memory, so the coming ones are sent for early."""
+        cdef const RankedColumn* column
+        if not self.table.table.is_sparse:
+            return self.draw_feature(node)
+        while self.swaps.size() < min(<size_t>step + 2 * DRAWS_AHEAD, self.features.size()):
+            column = &self.table.columns[self.draw_feature(node)]
+            prefetch(&column.rows)
+            prefetch(&column.is_raw)
+        if <size_t>step + DRAWS_AHEAD < self.swaps.size():
+            prefetch(self.table.columns[self.features[step + DRAWS_AHEAD]].rows.data())
+        return self.features[step]
 
     cdef Py_ssize_t draw_feature(self, const Node* node) except -1 nogil:
         """One step of a Fisher-Yates shuffle."""

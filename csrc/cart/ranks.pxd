@@ -11,8 +11,6 @@ from fastml._native.trees.table cimport Table
 cdef struct RankedColumn:
     uint8_t* keys             # `width` bytes for each row; in a listed column, for each of `rows`
     vector[int32_t] rows      # in a listed column, the ascending rows that do not hold `common`
-    vector[float] narrow      # the distinct values, if float32 holds them exactly
-    vector[double] wide       # and otherwise
     int width
     uint32_t missing          # the key of a gap, which is the number of distinct values
     uint32_t common
@@ -21,6 +19,8 @@ cdef struct RankedColumn:
     bint is_thin              # nearly all zero
     bint is_listed            # thin, and from a sparse matrix
     bint is_raw               # not ranked yet: each node ranks its own rows, and `missing` is above any key
+    vector[float] narrow      # the distinct values, if float32 holds them exactly
+    vector[double] wide       # and otherwise
 
 
 cdef struct Ranker:

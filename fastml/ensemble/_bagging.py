@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.utils import Tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.parallel import Parallel, delayed
@@ -130,6 +130,8 @@ class _Bagging(_Averaging, _BaseEstimatorFirst):
             # Weights in place of repeats keep a row out of both sides of a member's own validation split.
             weights = self._member_weights(member, examples)
             rows = np.flatnonzero(weights) if takes_weights else np.repeat(np.arange(len(y)), weights.astype(int))
+            if takes_weights and get_tags(base).input_tags.pairwise:  # a kernel matrix must stay square
+                rows = np.arange(len(y))
             unfitted = seeded_clone(base, int(self._draws.seeds[member]))
             extra = for_rows(params, rows if examples.taken is None else examples.taken[rows], n_given)
             if takes_weights:

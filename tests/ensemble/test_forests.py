@@ -8,6 +8,7 @@ from scipy import sparse
 from sklearn import config_context, metrics
 from sklearn import ensemble as sklearn_ensemble
 from sklearn.base import BaseEstimator, RegressorMixin, clone, is_classifier
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LinearRegression, LogisticRegression, Perceptron
 from sklearn.neighbors import KNeighborsClassifier
 
@@ -243,3 +244,11 @@ def test_metadata_and_further_axes_reach_the_members(rng):
         assert_allclose(model.predict(X, shift=2), X[:, 0, 0] + 2)
         with pytest.raises(TypeError, match="other"):
             model.predict(X, other=2)
+
+
+def test_a_precomputed_kernel_is_bagged_like_the_rows_that_it_came_from(rng):
+    X, y = rng.normal(size=(40, 3)), rng.normal(size=40)
+    on_rows, on_kernel = (
+        BaggingRegressor(KernelRidge(kernel=kernel), 3, random_state=0) for kernel in ("linear", "precomputed")
+    )
+    assert_allclose(on_kernel.fit(X @ X.T, y).predict(X[:5] @ X.T), on_rows.fit(X, y).predict(X[:5]))
