@@ -8,6 +8,7 @@ from importlib import import_module
 from types import ModuleType
 
 import fastml
+from fastml.metrics import pairwise
 
 FAMILIES = [name for name in fastml._SUBMODULES if name not in ("imbalance", "impute")]  # they share no name with it
 
@@ -21,6 +22,8 @@ PAIRS = {
     for family in FAMILIES
     for name in getattr(fastml, family).__all__
     if name in sys.modules[f"sklearn.{family}"].__all__
+} | {
+    name: (getattr(sys.modules["sklearn.metrics.pairwise"], name), getattr(pairwise, name)) for name in pairwise.__all__
 }
 
 

@@ -1,14 +1,12 @@
 """The ball tree: a KD-tree's cuts, with each node bounded by a ball around its mean instead of by a box."""
 
 cimport cython
-from libc.math cimport INFINITY, pow, sqrt
+from libc.math cimport INFINITY
 
 from fastml._native.common.simd cimport Doubles
 from fastml._native.common.team cimport Task, Team
 from fastml._native.distances.box cimport gauge_between
-from fastml._native.distances.metric cimport (
-    BLOCK, BLOCK_VECS, MINKOWSKI, Block, Metric, add_term, has_squares, measure_block
-)
+from fastml._native.distances.metric cimport BLOCK, BLOCK_VECS, Block, add_term, measure_block, root
 from fastml._native.distances.node cimport Node
 from fastml._native.distances.tree cimport Tree
 
@@ -71,10 +69,3 @@ cdef class BallTree(Tree):
         cdef double gauge = gauge_between(&self.metric, query, query, centre, centre)
         cdef double gap = root(&self.metric, gauge) * (2 - self.metric.slack - 1e-13) - centre[self.metric.width]
         return add_term(&self.metric, 0, gap) if 0 < gap < INFINITY else 0
-
-
-cdef inline double root(const Metric* metric, double gauge) noexcept nogil:
-    """The length whose single term is this gauge."""
-    if has_squares(metric):
-        return sqrt(gauge)
-    return pow(gauge, 1 / metric.p) if metric.kind == MINKOWSKI else gauge

@@ -1,10 +1,10 @@
 # A distance or a kernel, as a term for the tile and an ending for its sum s.
 
 from cython cimport floating
-from libc.math cimport pow
 
 from fastml._native.common.exp cimport exp, exp_floats
 from fastml._native.common.simd cimport Vec
+from fastml._native.distances.power cimport power, whole_exponent
 from fastml._native.distances.tile cimport Term
 
 
@@ -40,7 +40,9 @@ cdef inline void finish(const Formula* formula, floating* sums, Py_ssize_t n_vec
             store_exp(Vec[floating].load(sums + v * lanes) * -gamma, sums + v * lanes)
     elif formula.ending == POWER:
         for v in range(n_vectors):
-            store_power(Vec[floating].load(sums + v * lanes) * gamma + offset, formula.degree, sums + v * lanes)
+            power[floating](
+                Vec[floating].load(sums + v * lanes) * gamma + offset, formula.degree, whole_exponent(formula.degree)
+            ).store(sums + v * lanes)
     elif formula.ending == TANH:
         for v in range(n_vectors):
             store_tanh(Vec[floating].load(sums + v * lanes) * gamma + offset, sums + v * lanes)
@@ -55,21 +57,6 @@ cdef inline void store_exp(Vec[floating] x, floating* out) noexcept nogil:
         exp_floats(x).where(x > -87, Vec[float].all(0)).store(out)
     else:
         exp(x).where(x > -708, Vec[double].all(0)).store(out)
-
-
-cdef inline void store_power(Vec[floating] x, double degree, floating* out) noexcept nogil:
-    cdef Vec[floating] result = Vec[floating].all(1)
-    cdef int lane, exponent = <int>min(degree, 1024.0)
-    if exponent != degree:
-        x.store(out)
-        for lane in range(Vec[floating].lanes()):
-            out[lane] = <floating>pow(out[lane], degree)
-        return
-    while exponent:
-        if exponent & 1:
-            result = result * x
-        x, exponent = x * x, exponent >> 1
-    result.store(out)
 
 
 cdef inline void store_tanh(Vec[floating] x, floating* out) noexcept nogil:

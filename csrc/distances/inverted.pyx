@@ -2,18 +2,22 @@
 
 A gauge is the two rows' own terms plus a correction for each column that they share, and the index finds just those
 columns. That sum can cancel, so it only filters: near pairs are measured exactly.
+
+Under the metrics with squares, queries may also be dense. A few at a time are then multiplied by every point.
 """
 
 cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, int32_t, uint32_t
 from libc.string cimport memset
+from libcpp.queue cimport priority_queue
+from libcpp.vector cimport vector
 
 from fastml._native.common.arrays cimport allocate
-from fastml._native.common.rows cimport SparseRows, sparse_rows_of
+from fastml._native.common.rows cimport Rows, SparseRows, copy_row, rows_of, sparse_rows_of
 from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, load_doubles, rounded, trailing_zeros
 from fastml._native.common.team cimport Team, blocks
-from fastml._native.distances.best cimport Best, offer
+from fastml._native.distances.best cimport Best, Neighbour, offer
 from fastml._native.distances.index cimport Batch, Index
 from fastml._native.distances.metric cimport (
     BLOCK, BLOCK_VECS, CHEBYSHEV, COSINE, MINKOWSKI, Metric, add_term, at_most, cosine_distance, distance_of,
@@ -22,18 +26,25 @@ from fastml._native.distances.metric cimport (
 
 cdef double CANCELLED = 1e-3  # a gauge below this share of the rows' own terms has lost too many digits
 
+cdef enum:
+    GROUP = 8  # dense queries at a time
+    GROUP_VECS = 8 // DOUBLE_LANES
+
 
 @cython.final
 cdef class Inverted(Index):
+    """Only sparse queries need `by_column`."""
+
     cdef SparseRows points, by_column
     cdef Py_ssize_t padded, longest
     cdef double* own  # each point's gauge from the origin
 
     def __init__(self, points, by_column, str metric, double p):
-        self.points, self.by_column = sparse_rows_of(points), sparse_rows_of(by_column)
-        self.memory = [points, by_column]
+        self.points, self.memory = sparse_rows_of(points), [points, by_column]
+        if by_column is not None:
+            self.by_column = sparse_rows_of(by_column)
         self.count, self.metric = self.points.count, metric_of(metric, p, self.points.width)
-        self.steps_per_query, self.batch_size = self.count, max(1, min(256, (1 << 22) // self.count))
+        self.steps_per_query, self.batch_size = self.count, max(GROUP, min(256, (1 << 22) // self.count))
         self.padded = blocks(self.count, BLOCK) * BLOCK
         self.own = <double*>allocate(self.memory, self.padded * 8)
         cdef Py_ssize_t row
@@ -43,10 +54,8 @@ cdef class Inverted(Index):
             self.longest = max(self.longest, self.points.starts[row + 1] - self.points.starts[row])
 
     cdef int search(self, queries, Batch batch, Team team) except -1:
-        cdef Lookup lookup = Lookup(self, queries)
+        cdef Lookup lookup = Lookup(self, queries, batch.queries[0], batch.count)
         cdef Py_ssize_t i
-        for i in range(batch.count):
-            lookup.make_room(batch.queries[i])
         with nogil:
             for i in range(batch.count):
                 team.check()
@@ -56,10 +65,8 @@ cdef class Inverted(Index):
 
     def measure(self, queries, Py_ssize_t first, double[:, ::1] out, bint products):
         """The distances, or else the dot products, of the queries from `first` on."""
-        cdef Lookup lookup = Lookup(self, queries)
+        cdef Lookup lookup = Lookup(self, queries, first, out.shape[0])
         cdef Py_ssize_t i, row
-        for i in range(out.shape[0]):
-            lookup.make_room(first + i)
         with nogil:
             for i in range(out.shape[0]):
                 lookup.begin(first + i)
@@ -69,39 +76,58 @@ cdef class Inverted(Index):
 
 @cython.final
 cdef class Lookup:
-    """One query at a time."""
+    """A run of queries, one at a time and in order."""
 
     cdef Inverted index
     cdef Metric metric
     cdef SparseRows queries
-    cdef Py_ssize_t query, room
+    cdef Rows dense
+    cdef Py_ssize_t first, end, query, room
     cdef double own
     cdef double factor   # a gauge is own + the point's own + factor * shared
     cdef double* shared  # for each point; with squares, the dot product
     cdef double* merged  # two rows side by side, over the columns that either has
+    cdef double* group   # dense queries, transposed; or NULL
+    cdef double* products
+    cdef double[GROUP] owns
+    cdef vector[Neighbour] survivors  # each with its least gauge
     cdef list memory
 
-    def __init__(self, Inverted index, queries):
-        self.index, self.metric, self.queries, self.memory = index, index.metric, sparse_rows_of(queries), []
-        self.factor, self.room = -2 if has_squares(&self.metric) else 1, -1
-        self.shared = <double*>allocate(self.memory, index.padded * 8)
-
-    cdef int make_room(self, Py_ssize_t query) except -1:
-        cdef Py_ssize_t needed = self.index.longest + self.queries.starts[query + 1] - self.queries.starts[query]
-        if needed > self.room:
-            self.room = 2 * needed
-            self.merged = <double*>allocate(self.memory, 2 * self.room * 8)
-        return 0
+    def __init__(self, Inverted index, queries, Py_ssize_t first, Py_ssize_t count):
+        cdef Py_ssize_t query
+        self.index, self.metric, self.first, self.end, self.memory = index, index.metric, first, first + count, []
+        self.factor = -2 if has_squares(&self.metric) else 1
+        if hasattr(queries, "starts"):
+            self.queries = sparse_rows_of(queries)
+            self.shared = <double*>allocate(self.memory, index.padded * 8)
+            for query in range(first, self.end):
+                self.room = max(self.room, index.longest + self.queries.starts[query + 1] - self.queries.starts[query])
+        else:
+            self.dense, self.room = rows_of(queries), self.metric.width
+            self.group = <double*>allocate(self.memory, GROUP * self.room * 8)
+            self.products = <double*>allocate(self.memory, GROUP * index.padded * 8)
+            memset(self.products, 0, GROUP * index.padded * 8)
+        self.merged = <double*>allocate(self.memory, 2 * self.room * 8)
 
     cdef void begin(self, Py_ssize_t query) noexcept nogil:
+        cdef Py_ssize_t place = (query - self.first) % GROUP
+        self.query = query
+        if not self.group:
+            self.follow_columns()
+            return
+        if place == 0:
+            self.multiply_group()
+        self.own, self.shared = self.owns[place], self.products + place * self.index.padded
+
+    cdef void follow_columns(self) noexcept nogil:
         cdef SparseRows by_column = self.index.by_column
         cdef Py_ssize_t entry, other, column
         cdef double a, b
         cdef double* shared = self.shared
         cdef Metric metric = self.metric
-        self.query, self.own = query, own_gauge(&metric, &self.queries, query)
+        self.own = own_gauge(&metric, &self.queries, self.query)
         memset(shared, 0, self.index.padded * 8)
-        for entry in range(self.queries.starts[query], self.queries.starts[query + 1]):
+        for entry in range(self.queries.starts[self.query], self.queries.starts[self.query + 1]):
             column, a = self.queries.columns[entry], self.queries.values[entry]
             for other in range(by_column.starts[column], by_column.starts[column + 1]):
                 b = by_column.values[other]
@@ -110,18 +136,45 @@ cdef class Lookup:
                     else add_term(&metric, 0, a - b) - add_term(&metric, 0, a) - add_term(&metric, 0, b)
                 )
 
+    cdef void multiply_group(self) noexcept nogil:
+        cdef SparseRows points = self.index.points
+        cdef Doubles[GROUP_VECS] sums
+        cdef Doubles column
+        cdef Py_ssize_t i, j, v, row
+        for i in range(GROUP):
+            copy_row(&self.dense, min(self.query + i, self.end - 1), self.group + i, GROUP)
+        for v in range(GROUP_VECS):
+            sums[v] = doubles(0)
+            for j in range(self.room):
+                column = load_doubles(self.group + j * GROUP + v * DOUBLE_LANES)
+                sums[v] = sums[v] + (column * column).unfused()
+            sums[v].store(&self.owns[v * DOUBLE_LANES])
+        for row in range(points.count):
+            for v in range(GROUP_VECS):
+                sums[v] = doubles(0)
+            for j in range(points.starts[row], points.starts[row + 1]):
+                for v in range(GROUP_VECS):
+                    column = load_doubles(self.group + <Py_ssize_t>points.columns[j] * GROUP + v * DOUBLE_LANES)
+                    sums[v] = sums[v] + (column * points.values[j]).unfused()
+            for i in range(GROUP):
+                self.products[i * self.index.padded + row] = (<double*>sums)[i]
+
     cdef int offer_near(self, Best* best) except -1 nogil:
+        """Where it can, this waits to measure a point until the rough gauges of the others have failed to beat it."""
         cdef Doubles[BLOCK_VECS] least
         cdef Doubles bound
+        cdef priority_queue[double] ceilings  # on the gauges of the k nearest
         cdef Py_ssize_t block, row, v
         cdef uint32_t near
-        cdef double limit = gauge_limit(&self.metric, best.bound)
+        cdef double gauge, ceiling, limit = gauge_limit(&self.metric, best.bound)
         # No term of the sum is more than 2^p times the rows' own.
-        cdef double trusted = 1 - (self.metric.slack - 1) * 2 ** (self.metric.p + 1)
+        cdef double doubt = (self.metric.slack - 1) * 2 ** (self.metric.p + 1)
+        cdef bint waits = best.k and self.metric.kind not in (CHEBYSHEV, MINKOWSKI, COSINE)
+        self.survivors.clear()
         for block in range(self.index.padded // BLOCK):
             for v in range(BLOCK_VECS):
                 row = block * BLOCK + v * DOUBLE_LANES
-                bound = (load_doubles(self.index.own + row) + self.own) * trusted
+                bound = (load_doubles(self.index.own + row) + self.own) * (1 - doubt)
                 bound = bound + load_doubles(self.shared + row) * self.factor
                 least[v] = bound.where(bound < INFINITY, doubles(0))
             near = first_bits(self.index.count - block * BLOCK)
@@ -129,8 +182,21 @@ cdef class Lookup:
                 near &= at_most(least, limit)
             while near:
                 row, near = block * BLOCK + trailing_zeros(near), near & (near - 1)
-                offer(best, self.exact_distance(row), row)
-                limit = gauge_limit(&self.metric, best.bound)
+                gauge = (<double*>least)[row % BLOCK]
+                if not waits:
+                    offer(best, self.exact_distance(row), row)
+                    limit = gauge_limit(&self.metric, best.bound)
+                elif row != best.skipped and gauge <= limit:
+                    self.survivors.push_back(Neighbour(gauge, row))
+                    ceiling = gauge + 3 * doubt * (self.own + self.index.own[row]) + 1e-300
+                    if ceiling < limit:
+                        ceilings.push(ceiling)
+                        if <Py_ssize_t>ceilings.size() > best.k:
+                            ceilings.pop()
+                        limit = ceilings.top() if <Py_ssize_t>ceilings.size() == best.k else limit
+        for v in range(<Py_ssize_t>self.survivors.size()):
+            if self.survivors[v].first <= limit:
+                offer(best, self.exact_distance(self.survivors[v].second), self.survivors[v].second)
         return 0
 
     cdef inline double distance(self, Py_ssize_t row) noexcept nogil:
@@ -142,7 +208,21 @@ cdef class Lookup:
     cdef inline double exact_distance(self, Py_ssize_t row) noexcept nogil:
         if self.metric.kind == COSINE and self.shared[row] <= 0.5:
             return cosine_distance(0, self.shared[row])
-        return self.merged_distance(row)
+        return self.dense_distance(row) if self.group else self.merged_distance(row)
+
+    cdef double dense_distance(self, Py_ssize_t row) noexcept nogil:
+        cdef const SparseRows* points = &self.index.points
+        cdef double* a = self.merged
+        cdef double* b = self.merged + self.room
+        cdef double gauge = 0
+        cdef Py_ssize_t j
+        copy_row(&self.dense, self.query, a, 1)
+        memset(b, 0, self.room * 8)
+        for j in range(points.starts[row], points.starts[row + 1]):
+            b[points.columns[j]] = points.values[j]
+        for j in range(self.room):
+            gauge += rounded((a[j] - b[j]) * (a[j] - b[j]))
+        return distance_of(&self.metric, gauge, a, b, 1)
 
     cdef double merged_distance(self, Py_ssize_t row) noexcept nogil:
         cdef const SparseRows* points = &self.index.points

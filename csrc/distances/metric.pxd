@@ -8,6 +8,7 @@ from libc.math cimport INFINITY, asin, fabs, pow, sin, sqrt
 from libc.stdint cimport uint32_t
 
 from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, load_doubles, rounded
+from fastml._native.distances.power cimport power, whole_exponent
 
 # Cosine and haversine take rows that are already unit vectors. The first four have squares for terms.
 cdef enum Kind:
@@ -27,7 +28,7 @@ cdef enum:
 cdef struct Metric:
     Kind kind
     double p
-    int whole_p  # p, if it is a small whole number, and otherwise 0
+    int whole_p
     Py_ssize_t width
     double slack  # a factor just above 1 that covers a gauge's rounding, in whatever order it is summed
 
@@ -41,7 +42,7 @@ cdef struct Block:
 cdef inline Metric metric_of(str name, double p, Py_ssize_t width) except *:
     names = "euclidean", "sqeuclidean", "cosine", "haversine", "manhattan", "chebyshev", "minkowski"
     cdef int kind = names.index(name)
-    return Metric(<Kind>kind, p, <int>p if p < 1024 and p == <int>p else 0, width, 1 + 1e-15 * (width + 8) * max(p, 1))
+    return Metric(<Kind>kind, p, whole_exponent(p), width, 1 + 1e-15 * (width + 8) * max(p, 1))
 
 
 cdef inline bint has_squares(const Metric* metric) noexcept nogil:
@@ -49,20 +50,14 @@ cdef inline bint has_squares(const Metric* metric) noexcept nogil:
 
 
 cdef inline Doubles powers(const Metric* metric, Doubles x) noexcept nogil:
-    """x^p for x >= 0."""
-    cdef double[DOUBLE_LANES] lanes
-    cdef int lane, exponent = metric.whole_p
-    cdef Doubles result = doubles(1)
-    if not exponent:
-        x.store(lanes)
-        for lane in range(DOUBLE_LANES):
-            lanes[lane] = pow(lanes[lane], metric.p)
-        return load_doubles(lanes)
-    while exponent:
-        if exponent & 1:
-            result = result * x
-        x, exponent = x * x, exponent >> 1
-    return result.unfused()
+    return power[double](x, metric.p, metric.whole_p).unfused()
+
+
+cdef inline double root(const Metric* metric, double gauge) noexcept nogil:
+    """The length whose single term is this gauge."""
+    if has_squares(metric):
+        return sqrt(gauge)
+    return pow(gauge, 1 / metric.p) if metric.kind == MINKOWSKI else gauge
 
 
 cdef inline Doubles add_terms(const Metric* metric, Kind kind, Doubles gauges, Doubles gaps) noexcept nogil:

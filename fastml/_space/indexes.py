@@ -19,7 +19,7 @@ from fastml._space.metric import Metric
 
 Algorithm = Literal["auto", "brute", "kd_tree", "ball_tree"]
 
-_ALWAYS_TREE_COLUMNS = 3
+_ALWAYS_TREE_COLUMNS, _MOST_BOXED_COLUMNS = 3, 12
 _PROBES, _TRIAL_POINTS, _TRIAL_CELLS = 24, 2048, 1 << 17
 _BLOCK = 32
 _MOST_SCANNED = 128  # among so few points, the sieve would save less than it costs
@@ -31,6 +31,9 @@ def build_index(points: Any, metric: Metric, algorithm: Algorithm, leaf_size: in
     if isinstance(points, CompressedRows):
         return build_inverted(points, metric)
     team = team_for(n_jobs, points.size)
+    if metric.rule:
+        with_boxes = algorithm != "brute" and len(points) > _MOST_SCANNED and points.shape[1] <= _MOST_BOXED_COLUMNS
+        return metric.rule.tally(points, team, with_boxes=with_boxes)
     if algorithm == "ball_tree" and metric.p >= 1:
         return BallTree(points, metric.name, metric.p, leaf_size, team)
     if algorithm in ("kd_tree", "ball_tree") or (algorithm == "auto" and points.shape[1] <= _ALWAYS_TREE_COLUMNS):

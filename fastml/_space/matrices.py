@@ -10,15 +10,17 @@ from fastml._base.memory import allocate
 from fastml._base.numbers import Numbers
 from fastml._base.threads import team_for
 from fastml._native.common.team import Team
+from fastml._native.distances.inverted import Inverted
 from fastml._native.distances.panels import Panels, finish_sums, mirror
 from fastml._native.distances.scan import Scan
 from fastml._space.indexes import build_inverted
 from fastml._space.metric import Metric
-from fastml._space.search import stays_sparse
+from fastml._space.search import stays_dense, stays_sparse
 
 _MOST_ROWS_AT_ONCE = 192
 _MIRRORED_FROM_WIDTH = 48
 _SAFE_IN_FLOAT32 = (1e-9, 1e15)
+_MOST_SUMMED_IN_FLOAT32 = 1 << 14  # longer sums drift
 
 
 class Formula(NamedTuple):
@@ -38,6 +40,7 @@ FORMULAS = {
     "manhattan": Formula("absolute gap"),
     "chebyshev": Formula("largest gap"),
 }
+_TYPED = ("nan_euclidean", "chi2")  # the other foreign metrics give float64, as SciPy does
 _METRIC_OF_TERM = {"product": "sqeuclidean", "squared gap": "sqeuclidean", "absolute gap": "manhattan"}
 
 
@@ -47,16 +50,21 @@ class Pairing:
     def __init__(self, X: Any, Y: Any, largest: float, n_jobs: int | None) -> None:
         self.X, self.Y, self.n_jobs = X, Y, n_jobs
         self.dtype = np.result_type(X.dtype, Y.dtype)
-        self.working_dtype = self.dtype if _SAFE_IN_FLOAT32[0] < largest < _SAFE_IN_FLOAT32[1] else np.dtype(np.float64)
+        is_safe = _SAFE_IN_FLOAT32[0] < largest < _SAFE_IN_FLOAT32[1] and X.shape[1] <= _MOST_SUMMED_IN_FLOAT32
+        self.working_dtype = self.dtype if is_safe else np.dtype(np.float64)
         self.team = team_for(n_jobs, X.shape[0] * Y.shape[0] * (1 + X.shape[1] / 16) / 8)
 
     def distances(self, metric: Metric) -> np.ndarray:
+        if not metric.is_native:
+            return self._foreign(metric)
         if self._is_sparse(metric):
             return self._from_inverted(metric, None)
         queries, points = self._coordinates(metric, compressed=False)
         if metric.name not in FORMULAS:
             scan = Scan(points, metric.name, metric.p, self.team)
-            return self._in_float64(lambda rows, out: scan.measure(queries[rows].astype(np.float64), out))
+            return self._in_float64(
+                lambda rows, out: scan.measure(queries[rows].astype(np.float64), out), self._allocate(self.dtype)
+            )
         distances = self._from_tiles(queries, points, FORMULAS[metric.name])
         if metric.name == "cosine":  # a zero row is orthogonal to everything
             distances[~queries.any(axis=1)] = distances[:, ~points.any(axis=1)] = 1
@@ -67,6 +75,15 @@ class Pairing:
         if self._is_sparse(metric):
             return self._from_inverted(metric, formula)
         return self._from_tiles(*self._coordinates(metric, compressed=False), formula)
+
+    def _foreign(self, metric: Metric) -> np.ndarray:
+        if not metric.rule or self._is_sparse(metric):
+            out = metric.foreign_distances(self.X, self.Y)
+            return out.astype(self.dtype, copy=False) if metric.function in _TYPED else out
+        queries, points = self._coordinates(metric, compressed=False)
+        index = metric.rule.tally(points, self.team)
+        dtype = self.dtype if metric.function in _TYPED else np.dtype(np.float64)
+        return self._in_float64(lambda rows, out: index.measure(queries[rows], out), self._allocate(dtype))
 
     def _is_sparse(self, metric: Metric) -> bool:
         return stays_sparse(self.X, metric) or stays_sparse(self.Y, metric)
@@ -89,34 +106,43 @@ class Pairing:
         return out.astype(self.dtype, copy=False)
 
     def _from_inverted(self, metric: Metric, formula: Formula | None) -> np.ndarray:
-        queries, points = self._coordinates(metric, compressed=True)
-        index = build_inverted(points, metric)
+        matrix, (X, Y) = self._allocate(self.dtype), (self.X, self.Y)
+        if is_turned := stays_dense(Y, metric):  # only the queries can be dense
+            X, Y = Y, X
+        if stays_dense(X, metric):
+            queries = metric.coordinates(X, self.n_jobs, compressed=False)
+            index = Inverted(metric.coordinates(Y, self.n_jobs, compressed=True), None, metric.name, metric.p)
+        else:
+            queries, points = self._coordinates(metric, compressed=True)
+            index = build_inverted(points, metric)
 
         def measure(rows: slice, out: np.ndarray) -> None:
             index.measure(queries, rows.start, out, formula is not None and formula.term == "product")
             if formula:
                 finish_sums(formula, out.ravel())
 
-        return self._in_float64(measure)
+        self._in_float64(measure, matrix.T if is_turned else matrix)
+        return matrix
 
-    def _in_float64(self, measure: Callable[[slice, np.ndarray], None]) -> np.ndarray:
-        out = self._allocate(self.dtype)
+    def _in_float64(self, measure: Callable[[slice, np.ndarray], None], out: np.ndarray) -> np.ndarray:
+        is_direct = out.dtype == np.float64 and out.flags.c_contiguous
 
         def fill(rows: slice) -> None:
-            block = out[rows] if out.dtype == np.float64 else np.empty(out[rows].shape)
+            block = out[rows] if is_direct else np.empty(out[rows].shape)
             measure(rows, block)
-            if out.dtype != np.float64:
+            if not is_direct:
                 out[rows] = block
 
-        self.team.map(fill, self._blocks(max(1, (1 << 19) // out.shape[1])))
+        most = 8 * max(1, (1 << 16) // out.shape[1])  # dense queries go eight at a time
+        self.team.map(fill, even_blocks(len(out), most, self.team))
         return out
 
     def _allocate(self, dtype: np.dtype) -> np.ndarray:
         shape = (self.X.shape[0], self.Y.shape[0])
         return allocate(shape, dtype, "Work on blocks of rows, or use fastml.neighbors to find only the near pairs.")
 
-    def _blocks(self, most: int = _MOST_ROWS_AT_ONCE) -> list[slice]:
-        return even_blocks(self.X.shape[0], most, self.team)
+    def _blocks(self) -> list[slice]:
+        return even_blocks(self.X.shape[0], _MOST_ROWS_AT_ONCE, self.team)
 
 
 def even_blocks(count: int, most: int, team: Team) -> list[slice]:

@@ -27,6 +27,14 @@ def stays_sparse(values: Any, metric: Metric) -> bool:
     return is_thin and metric.name != "haversine"
 
 
+def stays_dense(queries: Any, metric: Metric) -> bool:
+    """Whether an inverted index is quicker given these queries as they are."""
+    if not (metric.has_squares and isinstance(queries, np.ndarray)):
+        return False
+    sample = queries[:: 1 + len(queries) // 4]
+    return int(np.count_nonzero(sample)) >= _DENSE_ENOUGH * sample.size
+
+
 class Searcher:
     """Results are ordered by (distance, row). Queries of None are the points themselves, each without itself.
 
@@ -44,7 +52,8 @@ class Searcher:
     ) -> None:
         self.metric, self.count = metric, values.shape[0]
         self.compressed = stays_sparse(values, metric)
-        if metric.is_native:
+        self.is_indexed = metric.is_native or (metric.rule is not None and not self.compressed)
+        if self.is_indexed:
             self.points = metric.coordinates(values, n_jobs, compressed=self.compressed)
             self.index = build_index(self.points, metric, algorithm, leaf_size, k, n_jobs)
         else:
@@ -78,7 +87,7 @@ class Searcher:
 
     def visit_within(self, rows: np.ndarray, radius: float, visitor: Visitor, n_jobs: int | None) -> None:
         """Show the visitor the neighbours of these points, which are not their own."""
-        step = max(1, _CELLS_AT_ONCE // (self.points.shape[1] if self.metric.is_native else self.count))
+        step = max(1, _CELLS_AT_ONCE // (self.points.shape[1] if self.is_indexed else self.count))
         step = self.count if isinstance(self.points, CompressedRows) else step
         for first in range(0, len(rows), step):
             own_rows = rows[first : first + step].astype(np.int32)
@@ -88,7 +97,7 @@ class Searcher:
     def _as_queries(self, rows: np.ndarray, n_jobs: int | None) -> Any:
         if isinstance(self.points, CompressedRows):
             return CompressedRows.of(self.points.matrix()[rows])
-        return self.points.take(rows, axis=0) if self.metric.is_native else self._prepare(self.points[rows], n_jobs)
+        return self.points.take(rows, axis=0) if self.is_indexed else self._prepare(self.points[rows], n_jobs)
 
     def _by_radius(self, search: Callable, queries: Numbers | None, radius: Any, n_jobs: int | None) -> list[Any]:
         radii = _read_radii(radius, self.count if queries is None else queries.values.shape[0])
@@ -105,7 +114,7 @@ class Searcher:
         own_rows = np.arange(self.count, dtype=np.int32) if queries is None else None
         if queries is not None:
             self.metric.check(queries, n_jobs, is_query=True)
-        elif self.metric.is_native:
+        elif self.is_indexed:
             yield self.points, own_rows, 0
             return
         values = self.points if queries is None else queries.values
@@ -120,14 +129,14 @@ class Searcher:
 
     def _rows_at_once(self, values: Any) -> int:
         """Limits a foreign metric's matrix of distances, and sparse queries that must become dense."""
-        if self.metric.name == "foreign":
+        if self.metric.name == "foreign" and not self.is_indexed:
             return max(1, _CELLS_AT_ONCE // self.count)
         if isinstance(values, np.ndarray) or self.compressed or self.metric.name == "precomputed":
             return values.shape[0]
         return max(1, _CELLS_AT_ONCE // values.shape[1])
 
     def _prepare(self, values: Any, n_jobs: int | None) -> Any:
-        if self.metric.name == "foreign":
+        if self.metric.name == "foreign" and not self.is_indexed:
             if sparse.issparse(values) != sparse.issparse(self.points):
                 values = values.toarray() if sparse.issparse(values) else type(self.points)(values)
             distances = self.metric.foreign_distances(values, self.points)
@@ -143,7 +152,7 @@ class Searcher:
                 f"Precomputed distances need {self.count} columns, one for each point. Got {values.shape}."
             )
         compressed = sparse.issparse(values) if self.metric.name == "precomputed" else self.compressed
-        return self.metric.coordinates(values, n_jobs, compressed=compressed)
+        return self.metric.coordinates(values, n_jobs, compressed=compressed and not stays_dense(values, self.metric))
 
 
 def _read_radii(radius: Any, count: int) -> np.ndarray:

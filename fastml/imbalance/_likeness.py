@@ -11,10 +11,10 @@ from fastml._base.tables import RawTable
 from fastml._base.threads import team_for
 from fastml._native.common.team import Team
 from fastml._native.distances.given import Given
-from fastml._native.imbalance.mixed import Mixed
 from fastml._space.indexes import build_inverted
 from fastml._space.matrices import even_blocks
 from fastml._space.metric import Metric
+from fastml._space.rules import Rule
 from fastml._space.search import stays_sparse
 
 _EUCLIDEAN = Metric("euclidean")
@@ -47,7 +47,7 @@ def is_few_and_thin(points: Any) -> bool:
 
 
 def nearest_by_matrix(points: Any, k: int, n_jobs: int | None) -> np.ndarray:
-    """Each row's k nearest others. An index would spend longer settling the near ties among a few sparse rows."""
+    """Each row's k nearest others. Among a few sparse rows, an index spends most of its time on exact distances."""
     rows = CompressedRows.of(points)
     _EUCLIDEAN.check(Numbers(rows.matrix()), n_jobs)
     index, count = build_inverted(rows, Metric("sqeuclidean")), rows.shape[0]
@@ -80,6 +80,6 @@ def nearest_mixed(table: RawTable, k: int, n_jobs: int | None) -> np.ndarray:
     unit = usual or spread[is_number].max(initial=0) or 1
     cells[:, is_time] *= unit / np.where(spread > 0, spread, 1)[is_time]
     cells[:, is_category] *= 2 * unit  # beyond the cap, whatever the rounding
-    index = Mixed(cells, np.where(is_category, unit**2, np.inf))
+    index = Rule("gapped", 1, np.where(is_category, unit**2, np.inf)).tally(cells, Team(1))
     team = team_for(n_jobs, len(cells) * index.steps_per_query)
     return index.nearest(cells, k, team, np.arange(len(cells), dtype=np.int32))[1]

@@ -17,6 +17,8 @@ def conditional_affinities(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each query: its k neighbours, affinities to them that sum to one, and whether it is on the first."""
     values, neighbours = searcher.nearest(queries, k, n_jobs)
+    if searcher.metric.takes_gaps and np.isinf(values[:, -1]).any():
+        raise ValueError(f"A row shares a column with fewer than {k} others. Drop it, or fill its gaps first.")
     is_on_first, team = values[:, 0] == 0, team_for(n_jobs, 4 * values.size)
     team.map(lambda rows: turn_into_affinities(values[rows], perplexity), even_blocks(len(values), 240, team))
     return neighbours.astype(np.int32), values.astype(np.float32), is_on_first

@@ -5,6 +5,7 @@ from fastml.metrics._classification import accuracy_score, balanced_accuracy_sco
 from fastml.metrics._clustering import adjusted_rand_score, silhouette_samples, silhouette_score
 from fastml.metrics._curves import auc, precision_recall_curve, roc_curve
 from fastml.metrics._losses import log_loss, mean_absolute_error, mean_squared_error, r2_score, root_mean_squared_error
+from fastml.metrics._named import DistanceMetric
 from fastml.metrics._rates import (
     f1_score,
     false_positive_rate,
@@ -16,13 +17,17 @@ from fastml.metrics._rates import (
 )
 from fastml.metrics._report import classification_report
 from fastml.metrics.pairwise import (
+    euclidean_distances,
+    nan_euclidean_distances,
     pairwise_distances,
     pairwise_distances_argmin,
     pairwise_distances_argmin_min,
+    pairwise_distances_chunked,
     pairwise_kernels,
 )
 
 __all__ = [
+    "DistanceMetric",
     "accuracy_score",
     "adjusted_rand_score",
     "auc",
@@ -30,15 +35,18 @@ __all__ = [
     "balanced_accuracy_score",
     "classification_report",
     "confusion_matrix",
+    "euclidean_distances",
     "f1_score",
     "false_positive_rate",
     "fbeta_score",
     "log_loss",
     "mean_absolute_error",
     "mean_squared_error",
+    "nan_euclidean_distances",
     "pairwise_distances",
     "pairwise_distances_argmin",
     "pairwise_distances_argmin_min",
+    "pairwise_distances_chunked",
     "pairwise_kernels",
     "precision_recall_curve",
     "precision_recall_fscore_support",

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 import numpy as np
+from sklearn.exceptions import UndefinedMetricWarning
 
 from fastml._base.parameters import ArrayLike, checks_options
 from fastml._base.targets import list_labels
@@ -56,5 +57,6 @@ def balanced_accuracy_score(y_true: Any, y_pred: Any, *, sample_weight: Any = No
     if not adjusted:
         return score
     if chance == 1:
-        raise ValueError("adjusted=True needs at least two classes in y_true: with one, chance is a perfect score.")
+        warn("With one class in y_true chance is a perfect score, so the adjusted one is NaN.", UndefinedMetricWarning)
+        return np.nan
     return (score - chance) / (1 - chance)

@@ -9,7 +9,8 @@ from scipy import sparse
 
 from fastml._base.numbers import Numbers, read_matrix
 from fastml._base.parameters import PositiveCount, RandomState, check_value, draw_seed
-from fastml._base.targets import read_labels
+from fastml._base.targets import as_array, is_text_series, read_labels
+from fastml._base.warnings import warn
 from fastml._native.distances.expansion import expand
 from fastml._native.distances.panels import Panels
 from fastml._space.matrices import FORMULAS, Pairing, check_precomputed, distance_blocks
@@ -51,7 +52,7 @@ def adjusted_rand_score(labels_true: Any, labels_pred: Any) -> float:
     n_rows = len(labels_true)
     if not n_rows and not len(labels_pred):
         return 1.0
-    (_, first), (names, second) = read_labels(labels_true, n_rows), read_labels(labels_pred, n_rows)
+    (_, first), (names, second) = _read_clusters(labels_true, n_rows), _read_clusters(labels_pred, n_rows)
     cells = first.astype(np.int64) * len(names) + second
     counts = np.bincount(cells) if cells.max() < 4 * n_rows else np.unique(cells, return_counts=True)[1]
     both, in_first, in_second = (
@@ -60,6 +61,21 @@ def adjusted_rand_score(labels_true: Any, labels_pred: Any) -> float:
     pairs = n_rows * (n_rows - 1)
     most = pairs * (in_first + in_second) - 2 * in_first * in_second
     return 2 * (pairs * both - in_first * in_second) / most if most else 1.0
+
+
+def _read_clusters(labels: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Unlike classes, clusters may be named by any finite numbers."""
+    if getattr(getattr(labels, "dtype", None), "kind", "f") == "f" and not is_text_series(labels):
+        values = as_array(labels, "y", n_rows)
+        if (
+            values.dtype.kind == "f"
+            and values.ndim == 1
+            and np.isfinite(values).all()
+            and (values != values.round()).any()
+        ):
+            warn("Some cluster labels are fractions. Each distinct value counts as a cluster.")
+            return np.unique(values, return_inverse=True)
+    return read_labels(labels, n_rows)
 
 
 def _silhouettes(numbers: Numbers, labels: np.ndarray, metric: Metric) -> np.ndarray:

@@ -4,6 +4,7 @@ import math
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from sklearn.exceptions import UndefinedMetricWarning
 
 from fastml._base.parameters import ArrayLike, checks_options
@@ -98,13 +99,18 @@ def log_loss(
     """The mean of -log(the probability given to the true class); without `normalize`, the sum.
 
     y_proba has a column for each class in sorted order, or is the probability of the greater of two. It is kept
-    one rounding error away from 0 and 1. `labels` lists the classes where y_true lacks some.
+    one rounding error away from 0 and 1. `labels` lists the classes where y_true lacks some. y_true may also be a
+    matrix of 0 and 1, and a row's loss is then the sum over the classes that it marks.
     """
     y_true, y_proba, weights = read_pair(y_true, y_proba, "y_proba", sample_weight)
     if labels is not None and not is_sorted(labels):
         warn("The columns of y_proba are taken to be in the sorted order of `labels`, not the order given.")
-    classes, codes = _read_one_hot(y_true) if has_columns(y_true) else read_codes(y_true, None, "y_true")
-    codes, y_proba = codes_of_columns(classes, codes, labels, y_proba, "y_proba"), as_reals(y_proba, "y_proba")
+    y_proba, whole = as_reals(y_proba, "y_proba"), total_weight(y_true, weights)
+    if has_columns(y_true):
+        classes, (codes, y_proba, weights) = np.arange(y_true.shape[1]), _spread_marks(y_true, y_proba, weights)
+    else:
+        classes, codes = read_codes(y_true, None, "y_true")
+    codes = codes_of_columns(classes, codes, labels, y_proba, "y_proba")
     total, outside, uneven = sum_of_log_losses(codes, y_proba, weights)
     if outside:
         check_reals(y_proba, "y_proba")
@@ -113,7 +119,7 @@ def log_loss(
         )
     if uneven:
         warn("The y_proba values do not sum to one in each row. Make sure to pass probabilities.")
-    return total / total_weight(codes, weights) if normalize else total
+    return total / whole if normalize else total
 
 
 def sum_of_log_losses(codes: np.ndarray, probabilities: np.ndarray, weights: np.ndarray | None) -> list[float]:
@@ -145,13 +151,15 @@ def _read(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[np.ndarray, np.
     return truth, predictions, weights
 
 
-def _read_one_hot(y_true: Any) -> tuple[np.ndarray, np.ndarray]:
-    indicators = read_indicators(y_true, "y_true")
-    if (indicators.sum(axis=1) != 1).any():
-        raise ValueError(
-            "y_true has several columns, so each row must mark one class. Score several labels one by one."
-        )
-    return np.arange(indicators.shape[1]), indicators.argmax(axis=1)
+def _spread_marks(y_true: Any, y_proba: np.ndarray, weights: np.ndarray | None) -> tuple[Any, ...]:
+    """A row of y_true with several marks counts once for each. One with none is still checked, but has no weight."""
+    marks = sparse.coo_array(read_indicators(y_true, "y_true"))
+    if marks.nnz == len(y_proba) and (marks.row == np.arange(marks.nnz)).all():
+        return marks.col, y_proba, weights
+    unmarked = np.setdiff1d(np.arange(len(y_proba)), marks.row)
+    weights = np.ones(marks.nnz) if weights is None else weights[marks.row]
+    codes, weights = (np.pad(values, (0, len(unmarked))) for values in (marks.col, weights))
+    return codes, y_proba[np.append(marks.row, unmarked)], weights
 
 
 def _over_outputs(scores: np.ndarray, multioutput: Any) -> Any:

@@ -13,8 +13,10 @@ from fastml._base.numbers import Numbers, is_matrix
 from fastml._base.parameters import PositiveCount, check_value
 from fastml._base.state import Part
 from fastml._space.indexes import Algorithm
-from fastml._space.metric import resolve_metric
+from fastml._space.metric import Metric, resolve_metric
 from fastml._space.search import Searcher
+
+_NARROW = 15  # columns, up to which "auto" is likely to want a tree
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,11 +35,12 @@ class Points(Part, saved_name="points"):
     @classmethod
     def indexed(cls, numbers: Numbers, **settings: Any) -> Self:
         points = cls(numbers.like_input(numbers.values), **settings)
-        metric = resolve_metric(points.metric, points.p, points.options)
+        metric = points.measure
         if metric.name == "precomputed" and numbers.values.shape[0] != numbers.values.shape[1]:
             raise ValueError(f"Precomputed matrix must be square. Got the shape {numbers.values.shape}.")
         metric.check(numbers, points.n_jobs)
-        _ = points.searcher
+        if points.algorithm.endswith("tree") or (points.algorithm == "auto" and numbers.values.shape[1] <= _NARROW):
+            _ = points.searcher  # brute force waits for a query to lay its points out
         return points
 
     def _is_sound(self) -> bool:
@@ -46,13 +49,16 @@ class Points(Part, saved_name="points"):
         if not is_matrix(self.values):
             return False
         if self.values.shape[0]:
-            resolve_metric(self.metric, self.p, self.options).check(Numbers(self.values), 1, is_query=True)
+            self.measure.check(Numbers(self.values), 1, is_query=True)
         return True
 
     @cached_property
+    def measure(self) -> Metric:
+        return resolve_metric(self.metric, self.p, self.options)
+
+    @cached_property
     def searcher(self) -> Searcher:
-        metric = resolve_metric(self.metric, self.p, self.options)
-        return Searcher(self.values, metric, self.algorithm, self.leaf_size, self.k, self.n_jobs)
+        return Searcher(self.values, self.measure, self.algorithm, self.leaf_size, self.k, self.n_jobs)
 
 
 def ragged(values: np.ndarray, starts: np.ndarray) -> np.ndarray:

@@ -9,7 +9,6 @@ from sklearn.utils import Tags
 
 from fastml._base.entries import are_below
 from fastml._base.estimator import fits, with_parameters
-from fastml._base.numbers import read_matrix
 from fastml._base.parameters import PositiveCount
 from fastml._base.targets import read_label_columns, read_targets
 from fastml._native.distances.votes import average, elect, share_votes
@@ -52,7 +51,7 @@ class KNeighborsClassifier(Classifier, _Predictor):
 
     @fits
     def fit(self, X: Any, y: Any) -> Self:
-        numbers = read_matrix(X)
+        numbers = self._read_points(X)
         classes, labels = zip(*read_label_columns(y, numbers.values.shape[0], warn_of_column=True), strict=True)
         self._index(numbers)
         self.outputs_2d_ = len(classes) > 1
@@ -96,7 +95,7 @@ class KNeighborsRegressor(Regressor, _Predictor):
 
     @fits
     def fit(self, X: Any, y: Any) -> Self:
-        numbers = read_matrix(X)
+        numbers = self._read_points(X)
         self._targets = np.array(read_targets(y, numbers.values.shape[0]), order="C")
         self._is_flat = np.asarray(y).ndim == 1
         self._index(numbers)
@@ -112,7 +111,7 @@ class KNeighborsRegressor(Regressor, _Predictor):
 
 def _inverse_distances(distances: np.ndarray) -> np.ndarray:
     """Relative to the nearest, so that nothing overflows. A neighbour at zero then leaves the others no weight."""
-    return np.divide(distances[:, :1], distances, np.ones(distances.shape), where=distances > 0)
+    return np.divide(distances[:, :1], distances, np.ones(distances.shape), where=distances > distances[:, :1])
 
 
 def _checked_weights(given: Any, shape: tuple[int, ...]) -> np.ndarray:

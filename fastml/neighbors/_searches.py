@@ -10,9 +10,11 @@ from fastml._base.estimator import Estimator, fits, with_parameters
 from fastml._base.names import record_columns
 from fastml._base.numbers import Numbers, read_matrix, read_matrix_for
 from fastml._base.parameters import Jobs, PositiveCount, Range, check_value
+from fastml._base.warnings import warn
 from fastml._space.indexes import Algorithm
-from fastml._space.metric import MetricChoice, Power
+from fastml._space.metric import MetricChoice, Power, resolve_metric
 from fastml.neighbors._points import Points, graph, ragged
+from fastml.neighbors._trees import _Tree
 
 Mode = Literal["connectivity", "distance"]
 Radius = Annotated[float, Range(0, ends="[]")]
@@ -23,7 +25,7 @@ SEARCH_PARAMETERS = """
     algorithm, leaf_size
         These change only the speed. "auto" tries a few searches on the data to choose between "kd_tree" and "brute";
         there is also "ball_tree". Leaves hold up to `leaf_size` points, rounded up to a multiple of 32. Thin sparse
-        rows always use an inverted index, and SciPy's metrics and functions use brute force.
+        rows always use an inverted index, and a function as `metric` uses brute force.
     metric, p, metric_params
         As in fastml.metrics.pairwise_distances. With "precomputed", X holds the distances to the training rows;
         if it is sparse, only its stored entries can be neighbours.
@@ -68,7 +70,23 @@ class _Neighbours(Estimator):
         distances, rows = self.kneighbors(X, n_neighbors)
         return graph(distances, rows, np.arange(0, rows.size + 1, rows.shape[1]), self.n_samples_fit_, mode)
 
+    def _read_points(self, X: Any) -> Numbers:
+        """A fitted model or a tree stands for its points."""
+        if not isinstance(X, _Neighbours | _Tree):
+            return read_matrix(X)
+        if isinstance(X, _Neighbours) and not hasattr(X, "_points"):
+            X._raise_not_fitted()
+        if not X._points.measure.is_same(resolve_metric(self.metric, self.p, self.metric_params)):
+            raise ValueError(
+                f"The {type(X).__name__} given as X has another metric. Pass the same metric, p and metric_params, "
+                "or the rows themselves."
+            )
+        names = X._column_names if isinstance(X, _Tree) else getattr(X, "feature_names_in_", None)
+        return read_matrix(X._points.values)._replace(names=None if names is None else list(names))
+
     def _index(self, numbers: Numbers) -> None:
+        if self.p is not None and (p := (self.metric_params or {}).get("p", self.p)) != self.p:
+            warn(f"metric_params has p={p}, which takes the place of p={self.p}. Give it only once.", SyntaxWarning)
         self._points = Points.indexed(
             numbers,
             metric=self.metric,
@@ -79,7 +97,7 @@ class _Neighbours(Estimator):
             k=self.n_neighbors or 5,
             n_jobs=self.n_jobs,
         )
-        metric = self._points.searcher.metric
+        metric = self._points.measure
         self.effective_metric_ = metric.function or metric.name
         self.effective_metric_params_ = {"p": metric.p} if metric.name == "minkowski" else dict(metric.options)
         self.n_samples_fit_ = numbers.values.shape[0]
@@ -98,6 +116,7 @@ class _Neighbours(Estimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.metric == "nan_euclidean"
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
         return tags
 
@@ -106,7 +125,8 @@ class _Neighbours(Estimator):
 class NearestNeighbors(_Neighbours):
     __doc__ = f"""Finds the nearest training rows, or all those within a radius. Every search is exact.
 
-    The model keeps X itself rather than a copy, so fit again after changing it.
+    The model keeps X itself rather than a copy, so fit again after changing it. X may also be a fitted neighbours model
+    or a tree with the same metric.
 
     Parameters
     ----------
@@ -117,7 +137,7 @@ class NearestNeighbors(_Neighbours):
 
     @fits
     def fit(self, X: Any, y: Any = None) -> Self:
-        self._index(read_matrix(X))
+        self._index(self._read_points(X))
         return self
 
     def radius_neighbors(
@@ -166,4 +186,5 @@ def _graph_search(X: Any, mode: Mode, include_self: bool | str, search: dict[str
     """The model and its queries."""
     check_value("include_self", include_self, bool | Literal["auto"])
     is_included = mode == "connectivity" if include_self == "auto" else include_self
-    return NearestNeighbors(**search).fit(X), X if is_included else None
+    model = NearestNeighbors(**search).fit(X)
+    return model, (model._points.values if isinstance(X, _Neighbours | _Tree) else X) if is_included else None

@@ -1,16 +1,15 @@
 """The spatial trees, on their own."""
 
-from typing import Any, ClassVar, get_args
+from typing import Any, ClassVar
 
 import numpy as np
 
-from fastml._base import state
+from fastml._base.estimator import Estimator
 from fastml._base.names import check_same_names
 from fastml._base.numbers import Numbers, read_matrix
 from fastml._base.parameters import Positive, PositiveCount, check_value
 from fastml._base.targets import read_weights
 from fastml._space.indexes import Algorithm
-from fastml._space.metric import NativeName, OtherName, ScipyName
 from fastml.neighbors._density import DensityKernel, log_density
 from fastml.neighbors._points import Points, ragged
 
@@ -19,13 +18,15 @@ _USAGE = """
     Results are exact, and ordered by distance and then by row. Metrics are those of fastml.metrics.pairwise_distances,
     and other keywords go to the metric. Leaves hold up to `leaf_size` points, rounded up to a multiple of 32.
     The tree keeps X itself as `data`, so build it again after changing X. Only `kernel_density` uses `sample_weight`.
+    `valid_metrics` lists the metrics that scikit-learn's tree of this name takes too.
     """
 
 
 class _Tree:
     _algorithm: ClassVar[Algorithm]
-    valid_metrics: ClassVar[list[str]] = [*get_args(NativeName), *get_args(OtherName), *get_args(ScipyName)]
+    valid_metrics: ClassVar[list[str]]
     sample_weight: np.ndarray | None = None
+    __getstate__, __setstate__ = Estimator.__getstate__, Estimator.__setstate__
 
     def __init__(
         self, X: Any, leaf_size: int = 40, metric: Any = "minkowski", sample_weight: Any = None, **kwargs: Any
@@ -113,12 +114,6 @@ class _Tree:
         check_same_names(self._column_names, queries.names, "X must have the columns that the tree was built on.")
         return queries
 
-    def __getstate__(self) -> dict[str, Any]:
-        return state.save(self.__dict__)
-
-    def __setstate__(self, saved: dict[str, Any]) -> None:
-        state.restore(self, saved)
-
     def _is_sound(self) -> bool:
         return self.data.shape[0] > 0
 
@@ -127,9 +122,24 @@ class KDTree(_Tree):
     __doc__ = f"""Points in nested boxes, for quick searches in few dimensions.{_USAGE}"""
     __module__ = "fastml.neighbors"
     _algorithm = "kd_tree"
+    valid_metrics: ClassVar = [
+        "euclidean",
+        "l2",
+        "minkowski",
+        "p",
+        "manhattan",
+        "cityblock",
+        "l1",
+        "chebyshev",
+        "infinity",
+    ]
 
 
 class BallTree(_Tree):
     __doc__ = f"""Points in nested balls.{_USAGE}"""
     __module__ = "fastml.neighbors"
     _algorithm = "ball_tree"
+    valid_metrics: ClassVar = [
+        *KDTree.valid_metrics, "seuclidean", "mahalanobis", "hamming", "canberra", "braycurtis", "jaccard", "dice",
+        "rogerstanimoto", "russellrao", "sokalmichener", "sokalsneath", "haversine", "pyfunc",
+    ]  # fmt: skip

@@ -167,3 +167,8 @@ def test_lists_of_labels_in_each_row_are_a_bad_value():
     rows = np.array([[1], [0, 2]], object)
     with pytest.raises(ValueError, match="Column y_true"):
         metrics.accuracy_score(rows, rows)
+
+
+def test_adjusted_balanced_accuracy_of_one_class_is_undefined():
+    with pytest.warns(UserWarning, match="one class"):
+        assert np.isnan(metrics.balanced_accuracy_score([0], [0], adjusted=True))

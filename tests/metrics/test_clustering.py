@@ -42,3 +42,8 @@ def test_silhouettes_of_sparse_precomputed_distances(rng):
     X, labels = rng.integers(3, size=(50, 2)), rng.integers(3, size=50)
     distances = sparse.csc_array(cdist(X, X))
     assert_allclose(silhouette_samples(distances, labels, metric="precomputed"), theirs.silhouette_samples(X, labels))
+
+
+def test_fractions_can_name_clusters():
+    with pytest.warns(UserWarning, match="fractions"):
+        assert adjusted_rand_score([0.5, 0.5, 0.7, 0.1], [1, 1, 0, 2]) == 1

@@ -59,9 +59,14 @@ def test_r2_of_a_constant():
         ("log_loss", [0, 1], [0.5, 1.5], "must hold probabilities"),
         ("log_loss", [0, 1], [0.5, np.nan], "y_proba contains NaN"),
         ("log_loss", [1, 1], [0.5, 0.5], "list them all in `labels`"),
-        ("log_loss", [[1, 1], [0, 1]], np.eye(2), "must mark one class"),
     ],
 )
 def test_bad_input_is_named(name, truth, predictions, message):
     with pytest.raises(ValueError, match=message):
         getattr(metrics, name)(truth, predictions)
+
+
+def test_log_loss_sums_over_the_marked_classes(rng):
+    marks, shares, weights = rng.random((30, 3)) < 0.5, rng.dirichlet(np.ones(3), 30), rng.random(30)
+    expected = np.average(-(marks * np.log(shares)).sum(axis=1), weights=weights)
+    assert metrics.log_loss(marks, shares, sample_weight=weights) == pytest.approx(expected)

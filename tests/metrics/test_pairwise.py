@@ -111,7 +111,7 @@ def test_a_matrix_that_cannot_fit_is_refused_with_its_size():
         (lambda X: pairwise_distances(pd.DataFrame(X), pd.DataFrame(X)[[1, 0, 2]]), "1 is where 0 was"),
         (lambda X: pairwise_distances(X, metric="nearby"), "metric"),
         (lambda X: pairwise_distances(X, p=3), "no use for"),
-        (lambda X: pairwise_distances(X, ensure_all_finite=False), "ensure_all_finite"),
+        (lambda X: pairwise_distances(X, ensure_all_finite="no"), "ensure_all_finite"),
         (lambda X: pairwise_distances(X[:, :2] * 90, metric="haversine"), "radians"),
         (lambda X: pairwise_kernels(X, metric="rbf", degree=2), "no use for.*degree"),
         (lambda X: pairwise_kernels(X, metric="rbf", gamma=-1), "gamma"),
