@@ -61,7 +61,7 @@ def by_function(X: Any, Y: Any, function: Callable, options: dict[str, Any], fin
         elif not {firsts.dtype.name, seconds.dtype.name} <= {"bool", "int64"}:
             firsts, seconds = queries.values, points.values
     elif is_into_dataframe(X) and is_into_dataframe(Y):
-        check_same_names(*(from_native(table).columns for table in (X, Y)), _SAME_COLUMNS)
+        check_same_names(from_native(X).columns, from_native(Y).columns, _SAME_COLUMNS)
     return apply_to_pairs(function, firsts, seconds, options)
 
 
