@@ -6,14 +6,14 @@ A node's points are always one transposed block, at the place where its leaves w
 """
 
 cimport cython
-from libc.stdint cimport int32_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 from libcpp.algorithm cimport sort
 
 from fastml._native.common.arrays cimport allocate
-from fastml._native.common.parting cimport place
+from fastml._native.common.parting cimport part_rows
 from fastml._native.common.rows cimport Rows, copy_row, row_address
-from fastml._native.common.simd cimport DOUBLE_LANES, load_doubles, part_eight, prefetch
+from fastml._native.common.simd cimport prefetch
 from fastml._native.distances.node cimport ALIKE, DEEPEST, MIXED, Node
 
 cdef enum:
@@ -33,8 +33,11 @@ cdef class Cutter:
         self.points[0], self.points[1] = points, <double*>allocate(self.memory, count * self.width * 8)
         self.rows[0], self.rows[1] = rows, <int32_t*>allocate(self.memory, count * 4)
         self.places = <uint32_t*>allocate(self.memory, count * 4)
+        self.in_order = <uint32_t*>allocate(self.memory, count * 4)
+        self.sides = <uint8_t*>allocate(self.memory, count)
         with nogil:
             for i in range(count):
+                self.in_order[i] = i
                 prefetch(row_address(source, rows[min(i + LOOK_AHEAD, count - 1)]))
                 copy_row(source, rows[i], points + i, count)
             self.nodes.push_back(Node(0, MIXED, 0, 0, count))
@@ -86,7 +89,10 @@ cdef class Cutter:
         cdef Py_ssize_t j, count = node.count
         cdef const double* points = self.points[buffer] + node.first * self.width
         cdef double* parted = self.points[1 - buffer] + node.first * self.width
-        cdef Py_ssize_t n_left = part_places(points + node.column * count, count, node.cut, self.places)
+        cdef uint8_t* sides = self.sides
+        for j in range(count):
+            sides[j] = points[node.column * count + j] >= node.cut
+        cdef Py_ssize_t n_left = part_rows(self.in_order, count, <uint8_t*>NULL, sides, self.places)
         cdef Py_ssize_t n_right = count - n_left
         for j in range(self.width):
             gather(points + j * count, self.places, n_left, parted + j * n_left)
@@ -111,24 +117,6 @@ cdef void cut_at_any_difference(Node* node, const double* points, Py_ssize_t wid
                 node.column, node.cut = j, max(points[j * node.count + i], points[j * node.count])
                 return
     node.column = ALIKE
-
-
-cdef inline Py_ssize_t part_places(const double* values, Py_ssize_t count, double cut, uint32_t* out) noexcept nogil:
-    """List the places of the values below the cut, then the others. Returns how many are below."""
-    cdef uint32_t[8] places
-    cdef Py_ssize_t i, placed = 0, left = 0
-    cdef unsigned mask
-    while placed + 16 <= count:  # the writes at the two ends must not meet
-        mask = 0
-        for i in range(8 // DOUBLE_LANES):
-            mask |= (load_doubles(values + placed + i * DOUBLE_LANES) >= cut).bits() << i * DOUBLE_LANES
-        for i in range(8):
-            places[i] = <uint32_t>placed + <uint32_t>i
-        left += part_eight(places, mask, out + left, out + count - 8 - placed + left)
-        placed += 8
-    for i in range(placed, count):
-        left = place(i, values[i] >= cut, out, count, i, left)
-    return left
 
 
 ctypedef fused Moved:
