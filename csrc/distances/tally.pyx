@@ -99,41 +99,58 @@ cdef class Tally(Index):
         cdef const double[:, ::1] asked = rows, located = self.located(rows)
         cdef Py_ssize_t i, block, top = self.levels.size() - 1
         with nogil:
-            for block in range(blocks(self.levels[top].count, BLOCK)):
+            for i in range(batch.count if top else 0):
+                team.check()
+                self.open_boxes(&batch.found[i], &asked[i, 0], &located[i, 0], top, 0)
+            for block in range(0 if top else blocks(self.count, BLOCK)):
+                if block % 64 == 63:
+                    team.check()
                 for i in range(batch.count):
-                    if top or (i == 0 and block % 64 == 63):
-                        team.check()
-                    self.visit(&batch.found[i], &asked[i, 0], &located[i, 0], top, block)
+                    self.offer_points(&batch.found[i], &asked[i, 0], block)
         return 0
 
-    cdef int visit(
+    cdef int open_boxes(
         self, Best* best, const double* query, const double* located, Py_ssize_t level, Py_ssize_t block
     ) except -1 nogil:
+        """The nearest first, so that the rest can be skipped."""
         cdef Doubles[BLOCK_VECS] gauges
         cdef Neighbour[BLOCK] boxes
-        cdef Py_ssize_t i, n_boxes = 0
-        cdef double gauge
-        self.measure_block(located if level else query, &self.levels[level], block, gauges)
-        cdef uint32_t near = at_most(gauges, gauge_limit(&self.metric, best.bound))
-        near &= first_bits(self.levels[level].count - block * BLOCK)
+        cdef Py_ssize_t i, count = 0
+        cdef uint32_t near = self.find_near(best, located, level, block, gauges)
         while near:
             i, near = trailing_zeros(near), near & (near - 1)
-            gauge = (<double*>gauges)[i]
-            if level:
-                boxes[n_boxes], n_boxes = Neighbour(gauge, block * BLOCK + i), n_boxes + 1
-            elif gauge < 0:
+            boxes[count], count = Neighbour((<double*>gauges)[i], block * BLOCK + i), count + 1
+        sort(&boxes[0], &boxes[0] + count)
+        for i in range(count):
+            if boxes[i].first > gauge_limit(&self.metric, best.bound):
+                break
+            if level > 1:
+                self.open_boxes(best, query, located, level - 1, boxes[i].second)
+            else:
+                self.offer_points(best, query, boxes[i].second)
+        return 0
+
+    cdef inline int offer_points(self, Best* best, const double* query, Py_ssize_t block) except -1 nogil:
+        cdef Doubles[BLOCK_VECS] gauges
+        cdef Py_ssize_t i
+        cdef uint32_t near = self.find_near(best, query, 0, block, gauges)
+        while near:
+            i, near = trailing_zeros(near), near & (near - 1)
+            if (<double*>gauges)[i] < 0:
                 with gil:
                     raise ValueError(
                         f"The metric gave nan as a distance to training row {self.rows[block * BLOCK + i]}. "
                         "Drop the rows that it is not defined for, such as all-zero ones."
                     )
-            else:
-                offer(best, root(&self.metric, gauge), self.rows[block * BLOCK + i])
-        sort(&boxes[0], &boxes[0] + n_boxes)
-        for i in range(n_boxes):
-            if boxes[i].first <= gauge_limit(&self.metric, best.bound):
-                self.visit(best, query, located, level - 1, boxes[i].second)
+            offer(best, root(&self.metric, (<double*>gauges)[i]), self.rows[block * BLOCK + i])
         return 0
+
+    cdef inline uint32_t find_near(
+        self, const Best* best, const double* query, Py_ssize_t level, Py_ssize_t block, Doubles* gauges
+    ) noexcept nogil:
+        self.measure_block(query, &self.levels[level], block, gauges)
+        cdef uint32_t present = first_bits(self.levels[level].count - block * BLOCK)
+        return at_most(gauges, gauge_limit(&self.metric, best.bound)) & present
 
     def measure(self, const double[:, ::1] queries, double[:, :] out):
         """Every distance from the queries to the points, with NaN where there is none."""
@@ -151,24 +168,25 @@ cdef class Tally(Index):
                             else root(&self.metric, gauge)
                         )
 
-    cdef void measure_block(
+    cdef inline void measure_block(
         self, const double* query, const Level* level, Py_ssize_t block, Doubles* gauges
     ) noexcept nogil:
         """A gauge is -1 where it is not defined."""
         cdef Doubles[BLOCK_VECS] totals
         cdef Py_ssize_t v, start = block * BLOCK * self.metric.width
+        if self.rule == GAPPED:
+            measure_shared(query, level.low + start, &self.constants[0, 0], self.metric.width, gauges)
+            return
         if level.high:
             self.add_up(self.rule, query, level.low + start, level.high + start, gauges, totals)
-        elif self.rule == GAPPED:  # a constant rule leaves no branch in the loop
-            self.add_up(GAPPED, query, level.low + start, NULL, gauges, totals)
-        elif self.rule >= BRAYCURTIS:
-            self.add_up(BRAYCURTIS, query, level.low + start, NULL, gauges, totals)
         elif self.rule == PROJECTED:
             self.add_projected(query, level.low + start, gauges)
+        elif self.rule >= BRAYCURTIS:  # a constant rule leaves no branch in the loop
+            self.add_up(BRAYCURTIS, query, level.low + start, NULL, gauges, totals)
         else:
             self.add_up(self.rule, query, level.low + start, NULL, gauges, totals)
         for v in range(BLOCK_VECS):
-            if self.rule == GAPPED or self.rule >= HAMMING:
+            if self.rule >= HAMMING:
                 gauges[v] = finished(self.rule, gauges[v], totals[v], self.metric.width)
             gauges[v] = gauges[v].where(gauges[v] >= 0, doubles(-1))
             if level.high:  # beyond 1, Bray and Curtis's distance may fall again
@@ -190,9 +208,6 @@ cdef class Tally(Index):
                 gaps = (values - query[j]).abs()
                 if rule >= BRAYCURTIS:
                     term, others[v] = gaps, others[v] + (values + query[j]).abs()
-                elif rule == GAPPED:
-                    term = (gaps * gaps).min(doubles(self.constants[0, j])).where(gaps == gaps, zero)
-                    others[v] = (others[v] + 1).where(gaps == gaps, others[v])
                 elif rule == HAMMING:
                     term = doubles(1).where(gaps > 0, zero)
                 elif rule == WEIGHTED:
@@ -223,10 +238,26 @@ cdef class Tally(Index):
                 gauges[v] = gauges[v] + (along[v] * along[v]).unfused()
 
 
+cdef inline void measure_shared(
+    const double* query, const double* points, const double* caps, Py_ssize_t width, Doubles* gauges
+) noexcept nogil:
+    cdef Doubles[BLOCK_VECS] sums, shared
+    cdef Doubles squares, zero = doubles(0)
+    cdef Py_ssize_t j, v
+    for v in range(BLOCK_VECS):
+        sums[v] = shared[v] = zero
+    for j in range(width):
+        for v in range(BLOCK_VECS):
+            squares = load_doubles(points + j * BLOCK + v * DOUBLE_LANES) - query[j]
+            squares = squares * squares
+            sums[v] = sums[v] + squares.min(doubles(caps[j])).where(squares == squares, zero)
+            shared[v] = (shared[v] + 1).where(squares == squares, shared[v])
+    for v in range(BLOCK_VECS):
+        gauges[v] = (sums[v] * <double>width / shared[v]).where(shared[v] > 0, doubles(INFINITY))
+
+
 cdef inline Doubles finished(Rule rule, Doubles gaps, Doubles total, double width) noexcept nogil:
     cdef Doubles both = (total - gaps) * 0.5  # the columns where two rows of 0 and 1 are both 1
-    if rule == GAPPED:
-        return (gaps * width / total).where(total > 0, doubles(INFINITY))
     if rule == HAMMING:
         return gaps / width
     if rule == JACCARD:

@@ -44,7 +44,7 @@ def rule_for(name: Any, options: dict[str, Any]) -> Rule | None:
 
 def _read_column_weights(given: Any) -> np.ndarray:
     weights = np.asarray(given)
-    if weights.dtype.kind not in "biuf" or not ((weights >= 0) & (weights < math.inf)).all():
+    if weights.dtype.kind not in "biuf" or not weights.size or not ((weights >= 0) & (weights < math.inf)).all():
         raise InvalidParameterError(f"The metric parameter 'w' must list finite numbers, none negative. Got {given!r}.")
     return weights.astype(np.float64)
 

@@ -36,8 +36,11 @@ def make_points(problem, metric):
 
 def every_way(X, queries, metric, options):
     for algorithm in ALGORITHMS:
-        yield NearestNeighbors(algorithm=algorithm, metric=metric, metric_params=options).fit(X), queries
-    yield NearestNeighbors(metric=metric, metric_params=options).fit(sparse.csr_array(X)), sparse.csc_array(queries)
+        yield NearestNeighbors(algorithm=algorithm, metric=metric, p=None, metric_params=options).fit(X), queries
+    yield (
+        NearestNeighbors(metric=metric, p=None, metric_params=options).fit(sparse.csr_array(X)),
+        sparse.csc_array(queries),
+    )
 
 
 @pytest.mark.parametrize(("metric", "options"), METRICS)
@@ -135,7 +138,7 @@ def test_foreign_and_precomputed_metrics(metric, options, rng, monkeypatch):
     monkeypatch.setattr("fastml._space.search._CELLS_AT_ONCE", 500)
     X = sample(rng, "ties", 60, 3)
     matrix = cdist(X, X, metric, **options)
-    model = NearestNeighbors(metric=metric, metric_params=options).fit(X)
+    model = NearestNeighbors(metric=metric, p=None, metric_params=options).fit(X)
     known = NearestNeighbors(metric="precomputed").fit(matrix)
     assert_array_equal(model.kneighbors(X), nearest(matrix, 5))
     assert_array_equal(known.kneighbors(matrix), nearest(matrix, 5))
