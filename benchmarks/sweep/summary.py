@@ -23,11 +23,7 @@ def markdown(cells: pd.DataFrame) -> str:
         f"It is slower than the fastest rival in {(cells['over rival'] < 1).sum()}, and slower than the reference in "
         f"{(cells['over reference'] < 1).sum()}. The worst cells are:"
     )
-    worst = [
-        [cell["subject"], cell["case"], cell["call"], f"{cell['seconds']:.2g}"]
-        + [f"{cell['over rival']:.2f}x {cell['rival']}", f"{cell['over reference']:.2f}x"]
-        for _, cell in cells.nsmallest(N_WORST, "over rival").iterrows()
-    ]
+    worst = [_describe(cell) for _, cell in cells.nsmallest(N_WORST, "over rival").iterrows()]
     subjects = [
         [str(name), str(len(own)), f"{gmean(own['over rival']):.1f}x"]
         + [f"{own[column].min():.2f}x" for column in ("over rival", "over reference")]
@@ -38,6 +34,11 @@ def markdown(cells: pd.DataFrame) -> str:
         report.markdown(["Subject", "Cells", "Mean over the fastest", "Worst", "Worst over the reference"], subjects),
     )
     return "\n\n".join([totals, *tables])
+
+
+def _describe(cell: pd.Series) -> list[str]:
+    ratios = f"{cell['over rival']:.2f}x {cell['rival']}", f"{cell['over reference']:.2f}x"
+    return [cell["subject"], cell["case"], cell["call"], f"{cell['seconds']:.2g}", *ratios]
 
 
 def write_docs(cells: pd.DataFrame) -> None:

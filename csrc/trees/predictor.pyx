@@ -155,8 +155,8 @@ cdef class Prediction:
         if self.sweeper is None:
             self.is_coded = self.model.walks_on_codes(self.table.n_rows, self.stop_tree - self.first_tree)
             code_bytes = 2 * sizeof(uint16_t) * self.is_coded
-            rows = min(<Py_ssize_t>CURSORS, max(8, BLOCK_BYTES // ((code_bytes or <Py_ssize_t>sizeof(double)) * n_used + 1)))
-            rows = min(rows, blocks(self.table.n_rows, fewest_blocks))
+            rows = max(8, BLOCK_BYTES // ((code_bytes or <Py_ssize_t>sizeof(double)) * n_used + 1))
+            rows = min(rows, <Py_ssize_t>CURSORS, blocks(self.table.n_rows, fewest_blocks))
         while (1 << self.row_bits) < rows:
             self.row_bits += 1
         self.score_stride = SWEEP_ROWS if self.sweeper is not None else (1 << self.row_bits) + DOUBLE_LANES
@@ -178,13 +178,14 @@ cdef class Prediction:
         cdef double* values = self.scores(thread) + self.codes_at if needs_codes else cells
         cdef Py_ssize_t index, count = min(1 << self.row_bits, self.table.n_rows - start)
         cdef Block block = Block(values, self.value_stride, self.row_bits, count, False, self.is_coded)
+        cdef const int32_t* positions = &self.model.position_of[0]
         cdef double[CURSORS] buffer
         cdef double* column
         if self.model.unused.shape[0] and self.table.may_hold_infinity(start, count):
             for index in range(self.model.unused.shape[0]):  # reading is what finds it
                 self.table.read(self.model.unused[index], start, count, buffer)
         if self.table.is_by_rows:
-            block.has_gaps = self.table.spread_rows(start, count, &self.model.position_of[0], cells, block.stride, False)
+            block.has_gaps = self.table.spread_rows(start, count, positions, cells, block.stride, False)
             if not needs_codes:
                 return block
         for index in range(self.model.n_used):
