@@ -15,6 +15,7 @@ from fastml._native.common.random cimport random_fraction
 from fastml._native.common.simd cimport VECTOR_BYTES, Vec, dot, larger, prefetch
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.linear.products cimport HEIGHT, SPAN, Layout, add_strip
+from fastml._native.linear.single cimport Product, multiply_in_place
 
 import numpy as np
 
@@ -67,11 +68,11 @@ cdef class DenseDesign:
     def times(self, const double[:, ::1] coefs, Team team):
         """coefs @ A.T"""
         cdef Pass work = Pass(self, coefs.shape[0], MOST_SHARES * 8, team)
-        work.coefs = <char*>allocate(work.memory, self.width * work.padded * 8)
         cdef Py_ssize_t j, k
         if work.outputs == 1 and not self.in_float32:
             work.coefs = <char*>&coefs[0, 0]
         else:
+            work.coefs = <char*>allocate(work.memory, self.width * work.padded * 8)
             for j in range(self.width):
                 for k in range(work.padded):
                     if self.in_float32:
@@ -79,6 +80,9 @@ cdef class DenseDesign:
                     else:
                         (<double*>work.coefs)[j * work.padded + k] = coefs[k, j] if k < work.outputs else 0
         work.products = products = np.empty((work.outputs, self.n_rows))
+        work.is_in_place = work.outputs == 1 and not self.in_float32 and self.chosen is None and (
+            self.kind == b"f" or self.matrix.dtype == np.int64
+        )
         work.run()
         return products
 
@@ -116,7 +120,7 @@ cdef class Pass:
     cdef double[:, ::1] products
     cdef const double[:, ::1] sides, roots
     cdef const int[:, ::1] pairs
-    cdef bint of_squares
+    cdef bint of_squares, is_in_place
     cdef double lightest
     cdef double[:, :, ::1] totals
     cdef double[:, :, :, ::1] grams
@@ -127,11 +131,30 @@ cdef class Pass:
         self.n_shares = min(most_shares, blocks(design.n_rows, max(design.block_rows, (1 << 15) // design.width)))
         self.block_bytes = design.block_rows * design.pitch * (VECTOR_BYTES // design.lanes)
         self.scratch_bytes = 2 * self.block_bytes + design.block_rows * self.padded * 8
-        self.scratch = <char*>allocate(self.memory, team.size * self.scratch_bytes)
 
     cdef int run(self) except -1:
+        cdef Task task = <Task>Pass.multiply_share if self.is_in_place else <Task>Pass.take_share
+        if not self.is_in_place:
+            self.scratch = <char*>allocate(self.memory, self.team.size * self.scratch_bytes)
         with nogil:
-            return self.team.run(<Task>Pass.take_share, self, self.n_shares)
+            return self.team.run(task, self, self.n_shares)
+
+    cdef void multiply_share(self, Py_ssize_t share, int thread) noexcept nogil:
+        cdef Py_ssize_t first = share * self.design.n_rows // self.n_shares, columns = self.design.width - 1
+        cdef Py_ssize_t size = cnp.PyArray_ITEMSIZE(self.design.matrix)
+        cdef const double* coefs = <const double*>self.coefs
+        cdef Product product = Product(
+            (share + 1) * self.design.n_rows // self.n_shares - first, columns,
+            cnp.PyArray_STRIDE(self.design.matrix, 0) // size, cnp.PyArray_STRIDE(self.design.matrix, 1) // size,
+            <const double*>cnp.PyArray_DATA(self.design.origin), coefs, self.design.bias * coefs[columns],
+        )
+        cdef const char* cells = cnp.PyArray_BYTES(self.design.matrix) + first * product.down * size
+        if self.design.kind == b"i":
+            multiply_in_place(<const int64_t*>cells, product, &self.products[0, first])
+        elif size == 4:
+            multiply_in_place(<const float*>cells, product, &self.products[0, first])
+        else:
+            multiply_in_place(<const double*>cells, product, &self.products[0, first])
 
     cdef void take_share(self, Py_ssize_t share, int thread) noexcept nogil:
         if self.design.in_float32:

@@ -1,4 +1,4 @@
-"""Rows in a memory-mapped file, which may be too many to copy."""
+"""Rows left where they are, as in a memory-mapped file, which may hold too many to copy."""
 
 import mmap
 from collections.abc import Iterator

@@ -165,13 +165,3 @@ class Design:
         """A gap or an infinity anywhere spoils the sums, which saves a pass to look for them."""
         if not all(np.isfinite(array).all() for array in sums):
             self.numbers.refuse_non_finite()
-
-
-def predict_linear(numbers: Numbers, coefs: np.ndarray, intercepts: Any) -> np.ndarray:
-    """X @ coefs.T + intercepts."""
-    joined = np.empty((len(coefs), coefs.shape[1] + 1))
-    joined[:, :-1], joined[:, -1] = coefs, intercepts
-    predictions = Design(numbers, 1, centre=False).times(joined)
-    if not np.isfinite(predictions).all():
-        numbers.refuse_non_finite()
-    return predictions.T

@@ -14,7 +14,7 @@ from fastml._base.numbers import read_matrix_for
 from fastml._base.parameters import Count, Finite, Jobs, NonNegative, Positive, Verbose
 from fastml._base.sampling import middle_row
 from fastml._base.training import Training
-from fastml._convex.design import predict_linear
+from fastml._convex.prediction import predict_linear
 from fastml._native.common.magnitude import largest_magnitude
 from fastml._space.metric import LARGEST_VALUE, Metric
 from fastml._space.search import stays_sparse

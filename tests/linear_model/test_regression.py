@@ -171,3 +171,20 @@ def test_a_small_wide_lasso_converges_and_a_warm_start_then_needs_no_sweep():
     assert model.dual_gap_ < 1e-12
     assert model.fit(X, y).n_iter_ == 0
     assert_allclose(model.set_params(alpha=1.01e-3).fit(X, y).coef_, Lasso(1.01e-3).fit(X, y).coef_, atol=1e-8)
+
+
+@pytest.mark.native
+@pytest.mark.parametrize("width", [1, 3, 4, 8, 9, 16, 21])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int64])
+def test_predictions_are_the_product_in_any_layout(rng, width, dtype):
+    X = (100 * rng.normal(size=(1100, width))).astype(dtype)
+    model = LinearRegression().fit(X, rng.normal(size=len(X)))
+    expected = X.astype(float) @ model.coef_ + model.intercept_
+    for rows in (X, np.asfortranarray(X), np.repeat(X, 2, axis=1)[:, ::2], X[::-1].copy()[::-1]):
+        np.testing.assert_allclose(model.predict(rows), expected, rtol=1e-12, atol=1e-14)
+
+
+def test_repeated_sparse_entries_add_up_in_predictions(rng):
+    model = LinearRegression().fit(rng.normal(size=(20, 3)), rng.normal(size=20))
+    repeated = sparse.csr_array(([1.0, 2.0, 4.0], [2, 0, 2], [0, 3]), (1, 3))
+    np.testing.assert_allclose(model.predict(repeated), model.predict([[2, 0, 5]]))

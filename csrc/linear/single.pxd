@@ -1,0 +1,73 @@
+# X @ w for one vector w, straight from X. Copying X into blocks first would take longer than the arithmetic.
+
+from libc.stdint cimport int64_t
+
+from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, Vec, doubles, load_doubles, prefetch
+
+ctypedef fused Cell:
+    float
+    double
+    int64_t
+
+cdef enum:
+    RUN_ROWS = 1024  # whose products stay in the L1 cache while the columns pass
+    AHEAD_BYTES = 2048
+
+
+cdef struct Product:
+    Py_ssize_t n_rows, n_columns
+    Py_ssize_t down, across  # X's strides, in cells
+    const double* origin
+    const double* coefs
+    double offset
+
+
+cdef inline void multiply_in_place(const Cell* cells, Product product, double* out) noexcept nogil:
+    """out = (X - origin) @ coefs + offset"""
+    if product.across == 1 and product.n_columns >= DOUBLE_LANES:
+        along_rows(cells, product, out)
+    else:
+        down_columns(cells, product, out)
+
+
+cdef inline void along_rows(const Cell* cells, Product product, double* out) noexcept nogil:
+    """The last vector of a row overlaps the one before it, and has coefficients of zero there."""
+    cdef Py_ssize_t row, v, last = product.n_columns - DOUBLE_LANES, whole = (product.n_columns - 1) // DOUBLE_LANES
+    cdef Doubles places = Vec[double].counting() + <double>last, last_origin = load_doubles(product.origin + last)
+    cdef Doubles last_coefs = load_doubles(product.coefs + last).where(places >= whole * DOUBLE_LANES, doubles(0))
+    cdef Doubles total
+    for row in range(product.n_rows):
+        total = (Vec[double].convert(cells + last) - last_origin) * last_coefs
+        for v in range(whole):
+            prefetch(<const char*>(cells + v * DOUBLE_LANES) + AHEAD_BYTES)
+            total = total + (
+                Vec[double].convert(cells + v * DOUBLE_LANES) - load_doubles(product.origin + v * DOUBLE_LANES)
+            ) * load_doubles(product.coefs + v * DOUBLE_LANES)
+        out[row] = total.sum() + product.offset
+        cells += product.down
+
+
+cdef inline void down_columns(const Cell* cells, Product product, double* out) noexcept nogil:
+    cdef Py_ssize_t first = 0, count, row, column
+    while first < product.n_rows:
+        count = min(<Py_ssize_t>RUN_ROWS, product.n_rows - first)
+        for row in range(count):
+            out[first + row] = product.offset
+        for column in range(product.n_columns):
+            add_column(
+                cells + first * product.down + column * product.across, product.down, count, product.origin[column],
+                product.coefs[column], out + first,
+            )
+        first += count
+
+
+cdef inline void add_column(
+    const Cell* cells, Py_ssize_t down, Py_ssize_t count, double origin, double coef, double* out
+) noexcept nogil:
+    cdef Py_ssize_t row
+    if down == 1:  # lets the compiler use vectors
+        for row in range(count):
+            out[row] += (cells[row] - origin) * coef
+    else:
+        for row in range(count):
+            out[row] += (cells[row * down] - origin) * coef
