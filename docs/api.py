@@ -13,7 +13,7 @@ from typing import Any, Literal, get_args, get_origin
 import fastml
 
 PAGE = Path(__file__).with_suffix(".md")
-MODULES = [import_module(f"fastml.{name}") for name in (*fastml._SUBMODULES, "plot", "dask")]
+MODULES = [import_module(f"fastml.{name}") for name in (*fastml._SUBMODULES, "metrics.pairwise", "plot", "dask")]
 PREFACE = """# API reference
 
 `make docs` writes this page from the docstrings. [Inputs and behaviour](estimators.md) holds for every estimator.
@@ -42,7 +42,8 @@ def docstring(member: Any) -> str:
 
 def _sections(module: ModuleType) -> Iterator[str]:
     owners: Owners = {}
-    for name in module.__all__:
+    parent = import_module(module.__name__.rpartition(".")[0])  # whose section has what it exports too
+    for name in (name for name in module.__all__ if name not in parent.__all__):
         yield from _section(name, getattr(module, name), owners)
 
 

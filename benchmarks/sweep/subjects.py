@@ -22,6 +22,7 @@ class Subject:
     variants: tuple[str, ...] = tuple(VARIANTS)
     arguments: Callable[[Table], tuple] | None = None  # of a function
     own: dict[str, Settings] = field(default_factory=dict)  # parameters that only one library takes
+    queries: int | None = None  # the most rows to predict, where each costs a pass over the training rows
 
     @property
     def name(self) -> str:
@@ -90,7 +91,7 @@ _TREE = ({"max_depth": 4}, {"max_features": "sqrt"}, {"max_leaf_nodes": 50}, {"c
 _FOREST = ({"max_depth": 5}, {"max_samples": 0.01}, {"oob_score": True}, {"min_samples_leaf": 20})
 _BOOSTER = ({"max_depth": 2}, {"max_depth": 12}, {"subsample": 0.5, "colsample_bytree": 0.5}, {"max_bin": 1024})
 _CLASSIC = ({"subsample": 0.5}, {"max_depth": 7}, {"max_features": "sqrt"})
-_KERNELS = ({"kernel": "linear"}, {"kernel": "poly"}, {"C": 30})
+_KERNELS = ({"kernel": "linear"}, {"kernel": "poly"}, {"C": 10})
 _METRICS = ({"metric": "manhattan"}, {"metric": "cosine"}, {"metric": "chebyshev"}, {"metric": "minkowski", "p": 3})
 _SEARCHES = ({"n_neighbors": 100}, {"algorithm": "kd_tree"}, {"algorithm": "ball_tree"}, *_METRICS[:2])
 _LINKAGES = tuple({"linkage": linkage} for linkage in ("single", "average", "complete"))
@@ -124,11 +125,11 @@ SUBJECTS = [
         intel=True,
     ),
     drop_in("svm.LinearSVC", 30_000, {"loss": "hinge"}, {"penalty": "l1"}, {"C": 0.01}),
-    drop_in("svm.SVC", 4000, *_KERNELS, {"probability": True}, intel=True, variants=_QUADRATIC),
-    drop_in("svm.SVR", 3000, *_KERNELS, intel=True, variants=_QUADRATIC),
-    drop_in("neighbors.KNeighborsClassifier", 10_000, *_SEARCHES, {"weights": "distance"}, intel=True),
-    drop_in("neighbors.KNeighborsRegressor", 10_000, {"weights": "distance"}, intel=True),
-    drop_in("neighbors.NearestNeighbors", 10_000, *_SEARCHES, intel=True, settings={"radius": 1.5}),
+    drop_in("svm.SVC", 3000, *_KERNELS, {"probability": True}, intel=True, variants=_QUADRATIC),
+    drop_in("svm.SVR", 2000, *_KERNELS, intel=True, variants=_QUADRATIC),
+    drop_in("neighbors.KNeighborsClassifier", 10_000, *_SEARCHES, {"weights": "distance"}, intel=True, queries=500),
+    drop_in("neighbors.KNeighborsRegressor", 10_000, {"weights": "distance"}, intel=True, queries=500),
+    drop_in("neighbors.NearestNeighbors", 10_000, *_SEARCHES, intel=True, settings={"radius": 1}, queries=500),
     drop_in("cluster.KMeans", 100_000, {"n_clusters": 2}, {"n_clusters": 100}, {"n_init": 5}, intel=True),
     drop_in("cluster.DBSCAN", 10_000, {"eps": 2.5}, {"metric": "manhattan"}, intel=True, settings={"eps": 0.7}),
     drop_in("cluster.AgglomerativeClustering", 3000, *_LINKAGES, variants=_QUADRATIC),
@@ -155,6 +156,6 @@ SUBJECTS = [
     on_rows("neighbors.radius_neighbors_graph", 10_000, _rows, {"mode": "distance"}, settings={"radius": 0.7}),
     on_rows("cluster.kmeans_plusplus", 30_000, _rows, settings={"n_clusters": 20}),
     on_rows("manifold.trustworthiness", 2000, lambda table: (table.X, np.c_[table.targets, table.labels])),
-    drop_in("neighbors.KDTree", 5000, {"metric": "manhattan"}),
-    drop_in("neighbors.BallTree", 5000, {"metric": "manhattan"}, {"metric": "canberra"}),
+    drop_in("neighbors.KDTree", 5000, {"metric": "manhattan"}, queries=500),
+    drop_in("neighbors.BallTree", 5000, {"metric": "manhattan"}, {"metric": "canberra"}, queries=500),
 ]

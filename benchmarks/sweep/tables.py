@@ -53,6 +53,9 @@ class Table:
     targets: np.ndarray
     weights: np.ndarray | None
 
+    def head(self, count: int | None) -> "Table":
+        return Table(self.X[:count], self.labels[:count], self.targets[:count], None) if count else self
+
 
 @lru_cache(2)
 def make_table(variant: Variant, plain_rows: int, seed: int) -> Table:

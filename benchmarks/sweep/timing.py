@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.sweep.subjects import SUBJECTS, Settings, Subject
 from benchmarks.sweep.tables import VARIANTS, Table, Variant, make_table
 
-SECONDS_EACH, MOST_RUNS, WARM_RUN_UNDER = 0.02, 30, 0.25
+SECONDS_EACH, MOST_RUNS, WARM_RUN_UNDER = 0.02, 30, 0.1
 METHODS = ("predict", "predict_proba", "transform", "kneighbors", "radius_neighbors")
 Calls = Iterator[tuple[str, Callable[[], Any]]]
 
@@ -54,7 +54,7 @@ def _best_time(call: Callable[[], Any], clock: Callable[[], float]) -> tuple[flo
 
 
 def _calls(subject: Subject, variant: Variant, make: Callable) -> Calls:
-    table, unseen = make_table(variant, subject.rows, 1), make_table(variant, subject.rows, 2)
+    table, unseen = make_table(variant, subject.rows, 1), make_table(variant, subject.rows, 2).head(subject.queries)
     weights = {"sample_weight": table.weights} if variant.is_weighted else {}
     if variant.is_searched:
         yield from _search_calls(make(), table)
@@ -62,7 +62,7 @@ def _calls(subject: Subject, variant: Variant, make: Callable) -> Calls:
         yield "call", partial(make, *subject.arguments(table), **weights)
     elif subject.name.endswith("Tree"):
         yield "build", partial(make, table.X, **weights)
-        yield "query", partial(make(table.X).query, unseen.X[:2000], 5)
+        yield "query", partial(make(table.X).query, unseen.X, 5)
     elif hasattr(model := make(), "fit_resample"):
         labels = np.where(np.arange(len(table.labels)) % 5, 0, table.labels)
         yield "fit_resample", partial(model.fit_resample, table.X, labels, **weights)
