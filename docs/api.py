@@ -43,7 +43,7 @@ def docstring(member: Any) -> str:
 def _sections(module: ModuleType) -> Iterator[str]:
     owners: Owners = {}
     parent = import_module(module.__name__.rpartition(".")[0])  # whose section has what it exports too
-    for name in (name for name in module.__all__ if name not in parent.__all__):
+    for name in (name for name in module.__all__ if name not in getattr(parent, "__all__", ())):
         yield from _section(name, getattr(module, name), owners)
 
 

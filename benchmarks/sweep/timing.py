@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.sweep.subjects import SUBJECTS, Settings, Subject
 from benchmarks.sweep.tables import VARIANTS, Table, Variant, make_table
 
-SECONDS_EACH, MOST_RUNS, WARM_RUN_UNDER = 0.02, 30, 0.1
+SECONDS_EACH, MOST_RUNS, WARM_RUN_UNDER = 0.02, 30, 0.15
 METHODS = ("predict", "predict_proba", "transform", "kneighbors", "radius_neighbors")
 Calls = Iterator[tuple[str, Callable[[], Any]]]
 
@@ -46,7 +46,8 @@ def _parameters(make: Any) -> Any:
 
 def _best_time(call: Callable[[], Any], clock: Callable[[], float]) -> tuple[float, Any]:
     runs: list[float] = []
-    while len(runs) < MOST_RUNS and sum(runs) < (SECONDS_EACH if len(runs) > 1 else WARM_RUN_UNDER):
+    while len(runs) < MOST_RUNS and sum(runs) < (SECONDS_EACH if len(runs) > 2 else WARM_RUN_UNDER):
+        result = None  # the last result's memory is free again
         start = clock()
         result = call()
         runs.append(clock() - start)

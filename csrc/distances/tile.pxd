@@ -35,25 +35,32 @@ cdef inline void add_tile(
     Term term, const Cell* rows, const Cell* panel, Py_ssize_t width, Vec[Cell]* sums
 ) noexcept nogil:
     """sums[row * TILE_VECS + v] gains its terms. `term` should be a constant, and `sums` a local array."""
+    add_strip_of_tile[Cell](term, rows, panel, width, TILE_VECS, sums)
+
+
+cdef inline void add_strip_of_tile(
+    Term term, const Cell* rows, const Cell* panel, Py_ssize_t width, Py_ssize_t n_vectors, Vec[Cell]* sums
+) noexcept nogil:
+    """The same for a narrower panel, of a constant number of vectors."""
     cdef Py_ssize_t j, row, v
     cdef Vec[Cell] value
     cdef Vec[Cell] column[TILE_VECS]
     for j in range(width):
-        for v in range(TILE_VECS):
-            column[v] = Vec[Cell].load(panel + (j * TILE_VECS + v) * Vec[Cell].lanes())
+        for v in range(n_vectors):
+            column[v] = Vec[Cell].load(panel + (j * n_vectors + v) * Vec[Cell].lanes())
         for row in range(TILE_ROWS):
             value = Vec[Cell].all(rows[row * width + j])
-            for v in range(TILE_VECS):
+            for v in range(n_vectors):
                 if Cell is int32_t:
-                    sums[row * TILE_VECS + v] = add_pair_products(sums[row * TILE_VECS + v], value, column[v])
+                    sums[row * n_vectors + v] = add_pair_products(sums[row * n_vectors + v], value, column[v])
                 elif term == PRODUCT:
-                    sums[row * TILE_VECS + v] = sums[row * TILE_VECS + v] + value * column[v]
+                    sums[row * n_vectors + v] = sums[row * n_vectors + v] + value * column[v]
                 elif term == SQUARED_GAP:
-                    sums[row * TILE_VECS + v] = sums[row * TILE_VECS + v] + (value - column[v]) * (value - column[v])
+                    sums[row * n_vectors + v] = sums[row * n_vectors + v] + (value - column[v]) * (value - column[v])
                 elif term == ABSOLUTE_GAP:
-                    sums[row * TILE_VECS + v] = sums[row * TILE_VECS + v] + (value - column[v]).abs()
+                    sums[row * n_vectors + v] = sums[row * n_vectors + v] + (value - column[v]).abs()
                 else:
-                    sums[row * TILE_VECS + v] = sums[row * TILE_VECS + v].max((value - column[v]).abs())
+                    sums[row * n_vectors + v] = sums[row * n_vectors + v].max((value - column[v]).abs())
 
 
 cdef inline void pack_panel(const Rows* rows, Py_ssize_t first, Py_ssize_t size, floating* panel) noexcept nogil:

@@ -15,7 +15,7 @@ from fastml._native.common.random cimport random_fraction
 from fastml._native.common.simd cimport VECTOR_BYTES, Vec, dot, larger, prefetch
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.linear.products cimport HEIGHT, SPAN, Layout, add_strip
-from fastml._native.linear.single cimport Product, multiply_in_place
+from fastml._native.linear.single cimport RUN_ROWS, Product, multiply_in_place
 
 import numpy as np
 
@@ -35,6 +35,8 @@ cdef enum:
     MOST_SHARES = 32
     MOST_BLOCK_ROWS = 192
     SHARED_BYTES = 1 << 22
+    MOST_IN_PLACE = 3  # outputs; for more, copying blocks for the tile pays
+    CACHED_CELLS = 1 << 12
 
 
 @cython.final
@@ -49,6 +51,7 @@ cdef class DenseDesign:
     cdef char kind  # of the matrix's dtype
     cdef Py_ssize_t first_row
     cdef cnp.ndarray origin
+    cdef const double[::1] wide_origin
     cdef double bias
     cdef bint in_float32
     cdef Py_ssize_t n_rows, width  # of A
@@ -59,6 +62,7 @@ cdef class DenseDesign:
         self.chosen, self.first_row, self.kind = chosen, first_row, ord(matrix.dtype.kind)
         self.matrix, self.bias, self.in_float32 = matrix, bias, in_float32
         self.origin = np.ascontiguousarray(origin, np.float32 if in_float32 else np.float64)
+        self.wide_origin = self.origin.astype(np.float64, copy=False)
         self.n_rows, self.width = len(matrix if chosen is None else chosen), matrix.shape[1] + 1
         self.lanes = VECTOR_BYTES // (4 if in_float32 else 8)
         self.pitch = (blocks(self.width, self.lanes) | 1) * self.lanes  # an even count would crowd the cache's sets
@@ -69,7 +73,10 @@ cdef class DenseDesign:
         """coefs @ A.T"""
         cdef Pass work = Pass(self, coefs.shape[0], MOST_SHARES * 8, team)
         cdef Py_ssize_t j, k
-        if work.outputs == 1 and not self.in_float32:
+        work.is_in_place = work.outputs <= MOST_IN_PLACE and self.chosen is None and (
+            self.kind == b"f" or self.matrix.dtype == np.int64
+        )
+        if work.is_in_place or (work.outputs == 1 and not self.in_float32):
             work.coefs = <char*>&coefs[0, 0]
         else:
             work.coefs = <char*>allocate(work.memory, self.width * work.padded * 8)
@@ -80,9 +87,6 @@ cdef class DenseDesign:
                     else:
                         (<double*>work.coefs)[j * work.padded + k] = coefs[k, j] if k < work.outputs else 0
         work.products = products = np.empty((work.outputs, self.n_rows))
-        work.is_in_place = work.outputs == 1 and not self.in_float32 and self.chosen is None and (
-            self.kind == b"f" or self.matrix.dtype == np.int64
-        )
         work.run()
         return products
 
@@ -140,21 +144,30 @@ cdef class Pass:
             return self.team.run(task, self, self.n_shares)
 
     cdef void multiply_share(self, Py_ssize_t share, int thread) noexcept nogil:
-        cdef Py_ssize_t first = share * self.design.n_rows // self.n_shares, columns = self.design.width - 1
-        cdef Py_ssize_t size = cnp.PyArray_ITEMSIZE(self.design.matrix)
-        cdef const double* coefs = <const double*>self.coefs
+        """The outputs take turns on a few rows, which stay in the cache."""
+        cdef Py_ssize_t output, count, first = share * self.design.n_rows // self.n_shares
+        cdef Py_ssize_t end = (share + 1) * self.design.n_rows // self.n_shares
+        cdef bint is_by_rows = cnp.PyArray_IS_C_CONTIGUOUS(self.design.matrix)
+        while first < end:
+            count = min(end - first, blocks(CACHED_CELLS, self.design.width) if is_by_rows else <Py_ssize_t>RUN_ROWS)
+            for output in range(self.outputs):
+                self.multiply_rows(first, count, <const double*>self.coefs + output * self.design.width, output)
+            first += count
+
+    cdef void multiply_rows(self, Py_ssize_t first, Py_ssize_t count, const double* coefs, int output) noexcept nogil:
+        cdef Py_ssize_t columns = self.design.width - 1, size = cnp.PyArray_ITEMSIZE(self.design.matrix)
         cdef Product product = Product(
-            (share + 1) * self.design.n_rows // self.n_shares - first, columns,
-            cnp.PyArray_STRIDE(self.design.matrix, 0) // size, cnp.PyArray_STRIDE(self.design.matrix, 1) // size,
-            <const double*>cnp.PyArray_DATA(self.design.origin), coefs, self.design.bias * coefs[columns],
+            count, columns, cnp.PyArray_STRIDE(self.design.matrix, 0) // size,
+            cnp.PyArray_STRIDE(self.design.matrix, 1) // size, &self.design.wide_origin[0], coefs,
+            self.design.bias * coefs[columns],
         )
         cdef const char* cells = cnp.PyArray_BYTES(self.design.matrix) + first * product.down * size
         if self.design.kind == b"i":
-            multiply_in_place(<const int64_t*>cells, product, &self.products[0, first])
+            multiply_in_place(<const int64_t*>cells, product, &self.products[output, first])
         elif size == 4:
-            multiply_in_place(<const float*>cells, product, &self.products[0, first])
+            multiply_in_place(<const float*>cells, product, &self.products[output, first])
         else:
-            multiply_in_place(<const double*>cells, product, &self.products[0, first])
+            multiply_in_place(<const double*>cells, product, &self.products[output, first])
 
     cdef void take_share(self, Py_ssize_t share, int thread) noexcept nogil:
         if self.design.in_float32:

@@ -48,17 +48,14 @@ cdef inline void along_rows(const Cell* cells, Product product, double* out) noe
 
 
 cdef inline void down_columns(const Cell* cells, Product product, double* out) noexcept nogil:
-    cdef Py_ssize_t first = 0, count, row, column
-    while first < product.n_rows:
-        count = min(<Py_ssize_t>RUN_ROWS, product.n_rows - first)
-        for row in range(count):
-            out[first + row] = product.offset
-        for column in range(product.n_columns):
-            add_column(
-                cells + first * product.down + column * product.across, product.down, count, product.origin[column],
-                product.coefs[column], out + first,
-            )
-        first += count
+    cdef Py_ssize_t row, column
+    for row in range(product.n_rows):
+        out[row] = product.offset
+    for column in range(product.n_columns):
+        add_column(
+            cells + column * product.across, product.down, product.n_rows, product.origin[column],
+            product.coefs[column], out,
+        )
 
 
 cdef inline void add_column(

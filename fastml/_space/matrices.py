@@ -10,6 +10,7 @@ from fastml._base.memory import allocate
 from fastml._base.numbers import Numbers
 from fastml._base.threads import team_for
 from fastml._native.common.team import Team
+from fastml._native.distances.few_centres import MOST_CENTRES, FewCentres
 from fastml._native.distances.inverted import Inverted
 from fastml._native.distances.panels import Panels, finish_sums, mirror
 from fastml._native.distances.scan import Scan
@@ -65,6 +66,10 @@ class Pairing:
             return self._in_float64(
                 lambda rows, out: scan.measure(queries[rows].astype(np.float64), out), self._allocate(self.dtype)
             )
+        if metric.name in ("euclidean", "sqeuclidean") and len(points) <= MOST_CENTRES // 8 < len(queries):
+            out = self._allocate(np.dtype(np.float64))
+            FewCentres(queries, points, self.team).fill(out, metric.name == "euclidean")
+            return out.astype(self.dtype, copy=False)
         distances = self._from_tiles(queries, points, FORMULAS[metric.name])
         if metric.name == "cosine":  # a zero row is orthogonal to everything
             distances[~queries.any(axis=1)] = distances[:, ~points.any(axis=1)] = 1

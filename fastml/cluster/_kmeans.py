@@ -36,15 +36,17 @@ from fastml._base.training import read_unlabelled
 from fastml._base.warnings import warn
 from fastml._native.cluster.seeding import MOST_AT_ONCE
 from fastml._native.common.team import Team
+from fastml._native.distances.few_centres import MOST_CENTRES, FewCentres
 from fastml._space.matrices import Pairing
 from fastml._space.metric import Metric
-from fastml._space.search import Searcher, stays_sparse
-from fastml.cluster._lloyd import cluster_sizes, inertia, run_lloyd
-from fastml.cluster._members import Members, members_of
+from fastml._space.search import stays_sparse
+from fastml.cluster._lloyd import cluster_sizes, run_lloyd, weighted_total
+from fastml.cluster._members import members_of
 from fastml.cluster._seeding import greedy_seeds, random_seeds
 
 _EUCLIDEAN = Metric("euclidean")
 _FEWEST_GRIDDED = 256  # rows
+_SAFE_SQUARE = 1e290
 
 
 @with_parameters
@@ -101,31 +103,25 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
                 ConvergenceWarning,
             )
         if kept is not None:
-            self.labels_ = self._assign(everything, None).labels
+            self.labels_ = self._nearest(everything, with_distances=False)[0]
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """The first of each row's nearest centres."""
-        numbers = read_matrix_for(self, X, mapped=True)
-        if numbers.values.shape[0] < _FEWEST_GRIDDED and isinstance(numbers.values, np.ndarray):
-            searcher = Searcher(self._centres, _EUCLIDEAN, "brute", n_jobs=1)
-            return searcher.nearest(numbers, 1, 1)[1][:, 0].astype(np.int32)
-        _EUCLIDEAN.check(numbers, self.n_jobs, is_query=True)
-        return self._assign(numbers, None).labels
+        return self._nearest(read_matrix_for(self, X, mapped=True), with_distances=False)[0]
 
     def transform(self, X: Any) -> np.ndarray:
         """The distance to each centre."""
-        numbers = read_matrix_for(self, X)
-        largest = max(_EUCLIDEAN.check(numbers, self.n_jobs, is_query=True), abs(self._centres).max())
-        distances = Pairing(numbers.values, self._centres, largest, self.n_jobs).distances(_EUCLIDEAN)
+        numbers, centres = read_matrix_for(self, X), self._centres
+        largest = max(_EUCLIDEAN.check(numbers, self.n_jobs, is_query=True), abs(centres).max())
+        distances = Pairing(numbers.values, centres, largest, self.n_jobs).distances(_EUCLIDEAN)
         return distances.astype(numbers.values.dtype, copy=False)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the inertia of these rows."""
         numbers = read_matrix_for(self, X, mapped=True)
-        _EUCLIDEAN.check(numbers, self.n_jobs, is_query=True)
         weights = read_weights(sample_weight, numbers.values.shape[0])
-        return -inertia(self._assign(numbers, None if weights is None else weights.copy()), self._centres)
+        return -weighted_total(self._nearest(numbers, with_distances=True)[1], weights)
 
     @property
     def _centres(self) -> np.ndarray:
@@ -135,11 +131,18 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         _EUCLIDEAN.check(Numbers(centres, title="cluster_centers_"), 1, is_query=True)
         return centres
 
-    def _assign(self, numbers: Numbers, weights: np.ndarray | None) -> Members:
-        points = _points_of(numbers)
-        members = members_of(points, weights, len(self._centres), self._team(points))
-        members.assign(self._centres, np.zeros(members.k))
-        return members
+    def _nearest(self, numbers: Numbers, *, with_distances: bool) -> tuple[np.ndarray, Any]:
+        """Each row's label, and its squared distance."""
+        points, centres = _points_of(numbers), self._centres
+        if isinstance(points, np.ndarray) and (len(centres) <= MOST_CENTRES or len(points) < _FEWEST_GRIDDED):
+            labels, squares = FewCentres(points, centres, self._team(points)).nearest()
+            if not squares.max() < _SAFE_SQUARE:  # which saves a pass over the rows
+                _EUCLIDEAN.check(numbers, self.n_jobs, is_query=True)
+            return labels, squares
+        _EUCLIDEAN.check(numbers, self.n_jobs, is_query=True)
+        members = members_of(points, None, len(centres), self._team(points))
+        members.assign(centres, np.zeros(members.k))
+        return members.labels, members.squared_distances(centres) if with_distances else None
 
     def _check_rows(self, numbers: Numbers) -> float:
         """Returns the largest magnitude on any peer. Only that can be too small."""

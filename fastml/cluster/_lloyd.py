@@ -62,12 +62,12 @@ def run_lloyd(
         if not (tally.has_moved or was_refilled):
             iteration = min(iteration + 1, most_iterations)  # the step that would find nothing to do
             break
-    return Clustering(peers().sum(inertia(members, centres)), centres, members.labels, iteration)
+    inertia = weighted_total(members.squared_distances(centres), members.weights)
+    return Clustering(peers().sum(inertia), centres, members.labels, iteration)
 
 
-def inertia(members: Members, centres: np.ndarray) -> float:
-    distances = members.squared_distances(centres)
-    return float(distances.sum() if members.weights is None else inner(distances, members.weights))
+def weighted_total(values: np.ndarray, weights: np.ndarray | None) -> float:
+    return float(values.sum() if weights is None else inner(values, weights))
 
 
 def cluster_sizes(labels: np.ndarray, k: int) -> np.ndarray:

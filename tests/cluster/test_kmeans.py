@@ -108,3 +108,19 @@ def test_float32_centres_cost_the_distances_no_digits():
     model = KMeans(5, random_state=0).fit(X)
     assert model.cluster_centers_.dtype == np.float32
     assert_allclose((model.transform(X).min(axis=1) ** 2).sum(), model.inertia_, 1e-5)
+
+
+@pytest.mark.native
+@pytest.mark.parametrize("k", [1, 3, 9, 40, 140])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_new_rows_go_to_the_first_of_their_nearest_centres(rng, k, dtype):
+    X = rng.integers(0, 6, (1001, 5)).astype(dtype)  # many ties
+    model = KMeans(k, max_iter=1, random_state=0).fit(X)
+    model.cluster_centers_ = X[:k]
+    squares = ((X[:, None].astype(float) - X[:k]) ** 2).sum(axis=2)
+    np.testing.assert_array_equal(model.predict(X), squares.argmin(axis=1))
+    np.testing.assert_allclose(model.transform(X), np.sqrt(squares), rtol=np.finfo(dtype).eps)
+    assert model.score(X) == -squares.min(axis=1).sum()
+    X[-1, 2] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        model.predict(X)
