@@ -2,11 +2,12 @@
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport UINT32_MAX, uint8_t, uint32_t
+from libc.stdint cimport UINT32_MAX, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
+from fastml._native.cart.listing cimport collect, focus
 from fastml._native.cart.ranks cimport RankedColumn, RankedTable
 from fastml._native.cart.sapling cimport Node, Sapling
 from fastml._native.cart.scanner cimport clipped, tie_margin
@@ -23,6 +24,8 @@ from fastml._native.common.team cimport Team
 cdef enum:
     WATCHED_ROWS = 256  # smaller nodes are over too soon to look for Ctrl-C
     DRAWS_AHEAD = 4
+    DRAW_STEPS = 4      # drawing a column, against collecting an entry, against a step along a column
+    CACHED_ENTRIES = 1 << 18
 
 
 @cython.final
@@ -36,10 +39,18 @@ cdef class Builder:
         self.min_weight_share, self.min_gain_share = rules.min_weight_fraction_leaf, rules.min_gain
 
     cdef int begin(self, Sample sample, const Py_ssize_t[::1] features) except -1:
+        cdef Py_ssize_t feature
         self.sample = sample
         self.splitter.scanner.min_weight = self.min_weight_share * sample.weight
         with cython.boundscheck(False):  # there may be none
             self.features.assign(&features[0], &features[0] + features.shape[0])
+        self.unlisted.clear()
+        self.copies.assign(self.table.by_row.first_codes.size(), 0)
+        for feature in self.features:
+            if not self.copies.empty():
+                self.copies[feature] += 1
+                if not self.table.columns[feature].is_listed:
+                    self.unlisted.push_back(feature)
         self.sapling.clear()
         return 0
 
@@ -82,12 +93,51 @@ cdef class Builder:
     cdef int search(self, Py_ssize_t index) except -1 nogil:
         """Try max_features features in random order, and more until one varies. Returns whether there is a split."""
         cdef Node* node = &self.sapling.nodes[index]
+        if not self.is_worth_collecting(node):
+            return self.search_among(index, self.max_features)
+        self.find_held()
+        cdef Py_ssize_t n_draws = self.count_held_draws(node)
+        self.features.swap(self.held)
+        cdef bint splits = self.search_among(index, n_draws)
+        self.features.swap(self.held)
+        return splits
+
+    cdef bint is_worth_collecting(self, const Node* node) noexcept nogil:
+        """Whether to find the columns that the node holds, in place of drawing among all and walking along each."""
+        cdef double n_entries = self.table.by_row.codes.size(), n_features = self.features.size()
+        cdef double own = n_entries * node.count / self.table.n_rows
+        if own == 0 or own > max(<double>CACHED_ENTRIES, n_entries / 8):
+            return False
+        cdef double n_draws = min(max(self.max_features, n_features / own), n_features)
+        return own <= n_draws * (DRAW_STEPS + (n_entries / DRAW_STEPS + own) / self.table.n_columns)
+
+    cdef int find_held(self) except -1 nogil:
+        cdef uint32_t column, _copy
+        collect(&self.splitter.listing, self.table)
+        self.held = self.unlisted
+        for column in self.splitter.listing.columns:
+            for _copy in range(self.copies[column]):
+                self.held.push_back(column)
+        return 0
+
+    cdef Py_ssize_t count_held_draws(self, const Node* node) noexcept nogil:
+        """How many of max_features draws among all the features fall on those that the node holds."""
+        cdef Py_ssize_t i, hits = 0, n_features = self.features.size()
+        if self.max_features >= n_features:
+            return self.held.size()
+        cdef uint64_t seed = random_bits(~node.seed, 2)
+        for i in range(<Py_ssize_t>self.held.size()):
+            hits += random_below(seed, i, n_features - i) < self.max_features - hits
+        return hits
+
+    cdef int search_among(self, Py_ssize_t index, Py_ssize_t n_draws) except -1 nogil:
+        cdef Node* node = &self.sapling.nodes[index]
         cdef double perfect = node.impurity - tie_margin(self.splitter.tally)
         cdef Split best = node.split
         cdef bint varies = False
         cdef Py_ssize_t tried
         for tried in range(<Py_ssize_t>self.features.size()):
-            if best.merit >= perfect or (varies and tried >= self.max_features):
+            if best.merit >= perfect or (varies and tried >= n_draws):
                 break
             if node.count >= WATCHED_ROWS and self.team.is_interrupted():
                 best.merit = -INFINITY
@@ -99,7 +149,7 @@ cdef class Builder:
     cdef Py_ssize_t next_feature(self, const Node* node, Py_ssize_t step) except -1 nogil:
         """A sparse column costs less to try than to fetch from memory, so the coming ones are sent for early."""
         cdef const RankedColumn* column
-        if not self.table.table.is_sparse:
+        if not self.table.table.is_sparse or self.splitter.listing.is_collected:
             return self.draw_feature(node)
         while self.swaps.size() < min(<size_t>step + 2 * DRAWS_AHEAD, self.features.size()):
             column = &self.table.columns[self.draw_feature(node)]
@@ -146,7 +196,8 @@ cdef class Builder:
         if <Py_ssize_t>self.parted.size() < node.count:
             self.parted.resize(node.count)
             self.sides.resize(node.count)
-        self.splitter.keys_of(node.split.feature, rows, node.count, keys)
+        focus(&self.splitter.listing, rows, node.count)
+        self.splitter.read_keys(node.split.feature, keys)
         if not column.categorical:
             self.mark_threshold_sides(&self.sapling.nodes[index], keys)
         for i in range(node.count if column.categorical else 0):

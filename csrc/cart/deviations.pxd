@@ -1,57 +1,55 @@
-# The weighted absolute deviation from the median, of a set of values that grows one at a time.
+# The weighted absolute deviation from the median, of a set of values that shrinks one at a time.
+#
+# The values are sorted once and linked in that order, so taking one out moves the median only a step or so.
 
-from fastml._native.common.heap cimport priority_queue
-from fastml._native.common.quantile cimport Weighted
-
-
-cdef struct Half:
-    priority_queue[Weighted] heap  # the upper half holds negated values, so each top is nearest the median
-    double weight, total
+from libc.stdint cimport uint32_t
 
 
-cdef struct Halves:
-    Half lower, upper
+cdef struct Link:
+    double value, weight
+    uint32_t before, after
 
 
-cdef inline void reset(Half* half) noexcept nogil:
-    while not half.heap.empty():
-        half.heap.pop()
-    half.weight = half.total = 0
+cdef struct Chain:
+    Link* links      # in order of value, between two that are only there to mark the ends
+    uint32_t end
+    uint32_t middle  # the lower half runs up to and including this one
+    double weight    # of the lower half, less that of the upper
+    double total     # the same for weighted values
 
 
-cdef inline int push(Half* half, double value, double weight) except -1 nogil:
-    half.heap.push(Weighted(value, weight))
-    half.weight += weight
-    half.total += weight * value
-    return 0
+cdef inline Chain whole_chain(Link* links, uint32_t count, double weight, double total) noexcept nogil:
+    cdef uint32_t rank
+    for rank in range(count + 2):
+        links[rank].before, links[rank].after = rank - 1, rank + 1
+    return Chain(links, count + 1, 0, -weight, -total)
 
 
-cdef inline int hand_over(Half* source, Half* destination) except -1 nogil:
-    cdef Weighted top = source.heap.top()
-    source.heap.pop()
-    source.weight -= top.second
-    source.total -= top.second * top.first
-    return push(destination, -top.first, top.second)
+cdef inline void add_to_lower(Chain* chain, uint32_t rank, double times) noexcept nogil:
+    chain.weight += times * chain.links[rank].weight
+    chain.total += times * chain.links[rank].weight * chain.links[rank].value
 
 
-cdef inline double add_value(Halves* halves, double value, double weight) except? -1 nogil:
-    """Returns the new deviation. The lower half is the lightest with half the weight, so its top is a median."""
-    cdef Half* lower = &halves.lower
-    cdef Half* upper = &halves.upper
-    if lower.heap.empty() or value <= lower.heap.top().first:
-        push(lower, value, weight)
-    else:
-        push(upper, -value, weight)
-    while lower.weight < upper.weight and not upper.heap.empty():
-        hand_over(upper, lower)
-    while lower.heap.size() > 1 and lower.weight - upper.weight >= 2 * lower.heap.top().second:
-        hand_over(lower, upper)
-    return lower.heap.top().first * (lower.weight - upper.weight) - lower.total - upper.total
+cdef inline double remove_value(Chain* chain, uint32_t rank) noexcept nogil:
+    """Returns the new deviation. The lower half is the lightest with half the weight, so it ends in a median."""
+    cdef Link* links = chain.links
+    cdef uint32_t before = links[rank].before, after = links[rank].after
+    add_to_lower(chain, rank, 2 * <int>(rank > chain.middle) - 1)
+    links[before].after, links[after].before = after, before
+    if rank == chain.middle:
+        chain.middle = before
+    while (chain.weight < 0 or chain.middle == 0) and links[chain.middle].after != chain.end:
+        chain.middle = links[chain.middle].after
+        add_to_lower(chain, chain.middle, 2)
+    while chain.weight >= 2 * links[chain.middle].weight and links[chain.middle].before != 0:
+        add_to_lower(chain, chain.middle, -2)
+        chain.middle = links[chain.middle].before
+    return links[chain.middle].value * chain.weight - chain.total
 
 
-cdef inline double median(Halves* halves) noexcept nogil:
+cdef inline double median(const Chain* chain) noexcept nogil:
     """Midway between the halves if they weigh the same."""
-    cdef double top = halves.lower.heap.top().first
-    if halves.upper.heap.empty() or halves.lower.weight > halves.upper.weight:
-        return top
-    return (top - halves.upper.heap.top().first) / 2
+    cdef const Link* middle = &chain.links[chain.middle]
+    if middle.after == chain.end or chain.weight > 0:
+        return middle.value
+    return (middle.value + chain.links[middle.after].value) / 2

@@ -12,6 +12,7 @@ from libcpp.algorithm cimport lower_bound
 from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
+from fastml._native.cart.listing cimport find_listed
 from fastml._native.cart.ranks cimport RankedColumn, RankedTable, threshold_between, value_of
 from fastml._native.cart.splitter cimport Split, Splitter
 from fastml._native.cart.targets cimport Targets, x_log_x
@@ -160,7 +161,9 @@ cdef class MultiwayGrower:
         for column in range(self.table.n_columns):
             if column % 64 == 0 and self.team.is_interrupted():
                 break
-            if self.table.columns[column].is_listed and not self.whole.find_listed(&self.table.columns[column]):
+            if self.table.columns[column].is_listed and not find_listed(
+                &self.whole.listing, self.table, column, self.whole.items.data()
+            ):
                 continue
             test.feature = column
             if self.try_threshold(&test) if self.is_threshold(column) else self.try_branches(&test):

@@ -32,6 +32,7 @@ cdef class Planter:
     def __init__(self, RankedTable table, Targets targets, rules, Team team):
         self.table, self.targets, self.team = table, targets, team
         self.keeps_inner_values = targets.impurity == ABSOLUTE or len(rules.directions) > 0
+        table.index_rows()
         self.idle = [Builder(table, targets, rules, team) for _ in range(team.size)]
 
     def grow(self, const double[::1] weights, const Py_ssize_t[::1] features, uint64_t seed):
@@ -53,7 +54,8 @@ cdef class Planter:
         if self.team.size == 1 or leader.max_leaves:
             return self.team.map(lambda _: self.grow(weights, features, seed), [None])[0]
         self.plant(leader, rows, weights, features, seed)
-        largest = max(SHARED_CELLS // n_tried, <Py_ssize_t>rows.size() // (BRANCHES_PER_THREAD * self.team.size))
+        n_branches = BRANCHES_PER_THREAD * self.team.size
+        largest = max(SHARED_CELLS / (n_tried * self.density()), rows.size() // n_branches)
         trunk, branches = [0], []
         while trunk:
             index = trunk.pop()
@@ -62,6 +64,12 @@ cdef class Planter:
             elif self.split_together(leader, index, n_tried):
                 trunk += [leader.sapling.nodes[index].left, leader.sapling.nodes[index].left + 1]
         return self.grow_branches(leader, [index for _, index in sorted(branches)], features)
+
+    cdef double density(self) noexcept:
+        cdef Py_ssize_t column, stored = 1
+        for column in range(self.table.n_columns):
+            stored += self.table.table.columns[column].stored
+        return <double>stored / self.table.n_rows / self.table.n_columns
 
     cdef int plant(
         self, Builder builder, vector[uint32_t]& rows, const double[::1] weights, const Py_ssize_t[::1] features,
@@ -89,15 +97,8 @@ cdef class Planter:
             splits = leader.open(index)
         if not splits:
             return False
-        drawn = [leader.draw_feature(node) for _ in range(n_tried)]
-        leader.forget_draws()
-        shares = zip(self.idle, np.array_split(drawn, min(self.team.size, n_tried)))
-        found = self.team.map(lambda share: self.try_features(share[0], leader, index, share[1]), shares)
-        winner, merit = None, -INFINITY
-        for feature, feature_merit in zip(drawn, np.concatenate(found).tolist()):
-            if feature_merit > merit + tie_margin(leader.splitter.tally):
-                winner, merit = feature, feature_merit
-        if winner is None:  # the search goes on among the other features
+        winner = None if leader.is_worth_collecting(node) else self.best_feature(leader, index, n_tried)
+        if winner is None:  # the leader searches alone
             splits = self.team.map(lambda _: self.search(leader, index), [None])[0]
         else:
             leader.splitter.try_feature(winner, &best)
@@ -106,6 +107,18 @@ cdef class Planter:
             with nogil:
                 leader.divide(index)
         return splits
+
+    cdef best_feature(self, Builder leader, Py_ssize_t index, Py_ssize_t n_tried):
+        """Of those that the node draws first. None if none of them splits it."""
+        drawn = [leader.draw_feature(&leader.sapling.nodes[index]) for _ in range(n_tried)]
+        leader.forget_draws()
+        shares = zip(self.idle, np.array_split(drawn, min(self.team.size, n_tried)))
+        found = self.team.map(lambda share: self.try_features(share[0], leader, index, share[1]), shares)
+        winner, merit = None, -INFINITY
+        for feature, feature_merit in zip(drawn, np.concatenate(found).tolist()):
+            if feature_merit > merit + tie_margin(leader.splitter.tally):
+                winner, merit = feature, feature_merit
+        return winner
 
     def search(self, Builder builder, Py_ssize_t index):
         cdef bint found

@@ -23,6 +23,12 @@ cdef struct RankedColumn:
     vector[double] wide       # and otherwise
 
 
+cdef struct RowIndex:
+    # The entries of the listed columns, row by row. An entry's code is its key plus its column's first code.
+    vector[uint32_t] starts, codes
+    vector[uint32_t] first_codes, column_of_code
+
+
 cdef struct Ranker:
     # One thread's room to rank values in.
     vector[double] values
@@ -37,9 +43,11 @@ cdef class RankedTable:
     cdef readonly object n_categories
     cdef Table table
     cdef vector[RankedColumn] columns
+    cdef RowIndex by_row      # empty unless index_rows() has found it worth having
     cdef uint8_t[::1] memory  # all the keys in one block, which gets huge pages
     cdef atomic[Py_ssize_t] memory_used
 
+    cdef int index_rows(self) except -1 nogil
     cdef int rank_column(self, Py_ssize_t index, Ranker* ranker) except -1 nogil
     cdef int rank_rows(
         self, Py_ssize_t column, const uint32_t* rows, Py_ssize_t count, uint32_t* keys, Ranker* ranker

@@ -69,6 +69,35 @@ cdef class RankedTable:
             varies[index] = self.columns[index].missing + self.columns[index].has_missing > 1
         return np.asarray(varies).view(bool)
 
+    cdef int index_rows(self) except -1 nogil:
+        """Fill `by_row`, if most columns are listed and 32 bits can number their entries and keys."""
+        cdef RowIndex* index = &self.by_row
+        cdef RankedColumn* column
+        cdef Py_ssize_t feature, i, n_listed = 0, n_entries = 0
+        for feature in range(self.n_columns):
+            n_listed += self.columns[feature].is_listed
+            n_entries += self.columns[feature].rows.size()
+        if not index.starts.empty() or 2 * n_listed <= self.n_columns or 3 * n_entries > UINT32_MAX:
+            return 0
+        index.starts.resize(self.n_rows + 2)
+        index.codes.resize(n_entries)
+        index.first_codes.resize(self.n_columns + 1)
+        for feature in range(self.n_columns):
+            column = &self.columns[feature]
+            for i in range(<Py_ssize_t>column.rows.size()):
+                index.starts[column.rows[i] + 2] += 1
+            if not column.rows.empty():
+                index.column_of_code.resize(index.column_of_code.size() + column.missing + 1, feature)
+            index.first_codes[feature + 1] = index.column_of_code.size()
+        for i in range(self.n_rows):
+            index.starts[i + 2] += index.starts[i + 1]
+        for feature in range(self.n_columns):  # each row's start, kept one place late, moves on to its end
+            column = &self.columns[feature]
+            for i in range(<Py_ssize_t>column.rows.size()):
+                index.codes[index.starts[column.rows[i] + 1]] = index.first_codes[feature] + listed_key(column, i)
+                index.starts[column.rows[i] + 1] += 1
+        return 0
+
     def rank_columns(self, span):
         cdef Ranker ranker
         cdef Py_ssize_t index, first = span[0], stop = span[1]

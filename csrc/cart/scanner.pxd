@@ -45,7 +45,7 @@ cdef class Scanner:
     cdef double sweep_scalars(self, Sequence sequence) noexcept nogil
     cdef double sweep_labels(self, Sequence sequence) noexcept nogil
     cdef double sweep_vectors(self, Sequence sequence) noexcept nogil
-    cdef double sweep_deviations(self, Sequence sequence) except? -1 nogil
+    cdef double sweep_deviations(self, Sequence sequence) noexcept nogil
     cdef void sweep_means(self, Sequence sequence) noexcept nogil
     cdef void refuse_disorder(self) noexcept nogil
     cdef double score_candidates(self) noexcept nogil

@@ -10,7 +10,7 @@ from libc.math cimport INFINITY, log
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from fastml._native.cart.deviations cimport Halves, add_value, median, reset
+from fastml._native.cart.deviations cimport Chain, median, remove_value, whole_chain
 from fastml._native.cart.tally cimport Tally
 from fastml._native.cart.targets cimport ABSOLUTE, ENTROPY, LABELS, POISSON, SCALAR, SQUARES, Targets, x_log_x
 from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, Pair, Pairs, doubles, load_doubles
@@ -147,25 +147,25 @@ cdef class Scanner:
         self.n_candidates = notes.count
         return parent / self.tally.weight if self.targets.impurity == SQUARES else parent
 
-    cdef double sweep_deviations(self, Sequence sequence) except? -1 nogil:
+    cdef double sweep_deviations(self, Sequence sequence) noexcept nogil:
         """Medians do not add up, so this takes rows only, and a pass from each end."""
-        cdef Py_ssize_t i, d, step, side, count = sequence.count, stride = self.targets.stride
+        cdef Py_ssize_t i, d, step, side, slot, count = sequence.count, stride = self.targets.stride
         cdef Notes notes = begin(self, sequence)
         cdef double* deviations = <double*>self.terms.data()  # left of and right of the cut after each item
         cdef double left_weight = 0
-        cdef const double* item
-        cdef Halves halves
+        cdef const uint32_t* ranks
+        cdef Chain chain
         memset(deviations, 0, count * sizeof(Pair))
         for d in range(self.targets.width):
+            ranks = &self.tally.ranks[d * count]
             for side in range(2):
-                reset(&halves.lower)
-                reset(&halves.upper)
+                chain = whole_chain(&self.tally.links[d * (count + 2)], count, self.tally.weight, self.tally.total[d])
                 for step in range(count - 1):
-                    i = count - 1 - step if side else step
-                    item = &self.tally.of_rows[index_of(sequence.items[i]) * stride]
-                    deviations[2 * i - side] += add_value(&halves, item[d] / item[stride - 1], item[stride - 1])
+                    i = step if side else count - 1 - step
+                    slot = 2 * i + 1 if side else 2 * (i - 1)
+                    deviations[slot] += remove_value(&chain, ranks[index_of(sequence.items[i])])
                     if self.direction:
-                        (<double*>self.predictions.data())[2 * i - side] = self.tally.value[0] + median(&halves)
+                        (<double*>self.predictions.data())[slot] = self.tally.value[0] + median(&chain)
         for i in range(self.stop):
             left_weight += self.tally.of_rows[index_of(sequence.items[i]) * stride + stride - 1]
             note(&notes, i, -deviations[2 * i], -deviations[2 * i + 1], left_weight)

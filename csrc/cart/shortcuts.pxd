@@ -99,5 +99,25 @@ cdef inline Py_ssize_t mark_promising_bins(
     return marked
 
 
+cdef inline bint listed_cut_reaches(
+    Tally tally, const uint64_t* items, Py_ssize_t count, uint32_t common, double floor
+) noexcept nogil:
+    """Whether a cut might gain `floor`. The sorted items are summed from each end, up to `common`."""
+    cdef const Pair* pairs = <const Pair*>tally.of_rows.data()
+    cdef Pair low = Pair.of(0, 0), high = low
+    cdef Py_ssize_t i, first = 0
+    cdef bint reaches = False, is_cut
+    while first < count and key_of(items[first]) < common:
+        low += pairs[index_of(items[first])]
+        first += 1
+        is_cut = first == count or key_of(items[first]) != key_of(items[first - 1])
+        reaches |= is_cut & reaches_floor(low.g(), low.h(), tally.weight, floor)
+    for i in reversed(range(first, count)):
+        high += pairs[index_of(items[i])]
+        is_cut = i == 0 or key_of(items[i]) != key_of(items[i - 1])
+        reaches |= is_cut & reaches_floor(high.g(), high.h(), tally.weight, floor)
+    return reaches
+
+
 cdef inline bint reaches_floor(double left_sum, double left, double whole, double floor) noexcept nogil:
     return left_sum * left_sum * whole > floor * left * (whole - left)

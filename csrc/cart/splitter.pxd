@@ -3,6 +3,7 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
+from fastml._native.cart.listing cimport Listing
 from fastml._native.cart.ranks cimport RankedColumn, RankedTable, Ranker
 from fastml._native.cart.scanner cimport Scanner, Sequence
 from fastml._native.cart.tally cimport Tally
@@ -30,12 +31,12 @@ cdef class Splitter:
     cdef Tally tally
     cdef Scanner scanner
     cdef Ranker ranker
+    cdef Listing listing
     cdef Py_ssize_t max_bins
     cdef bint is_random                    # each feature gets one threshold, drawn from the node's `seed`
     cdef uint64_t seed
     cdef vector[int] directions            # of each feature's monotonic constraint; empty if there are none
     cdef vector[uint32_t] keys, bins, positions
-    cdef vector[uint32_t] position_of_row  # only for sparse tables
     cdef vector[uint64_t] items, spare
     cdef vector[pair[double, uint32_t]] ranking
     cdef vector[uint8_t] promising
@@ -46,7 +47,6 @@ cdef class Splitter:
     cdef int try_feature(self, Py_ssize_t feature, Split* best) except -1 nogil
     cdef int sharpen(self, Split* best) except -1 nogil
     cdef int gather(self, Py_ssize_t feature, KeyRange* span) except -1 nogil
-    cdef int keys_of(self, Py_ssize_t feature, const uint32_t* rows, Py_ssize_t count, uint32_t* keys) except -1 nogil
     cdef const RankedColumn* values_of(self, Py_ssize_t feature) noexcept nogil
     cdef double place_threshold(self, const Split* split, uint32_t below, uint32_t above) noexcept nogil
     cdef int try_random(self, Py_ssize_t feature, KeyRange keys, Split* best) except -1 nogil
@@ -55,8 +55,8 @@ cdef class Splitter:
     cdef Py_ssize_t open_up_bins(self, Sequence* sequence, Py_ssize_t n_bins) except -1 nogil
     cdef int count_rows(self, KeyRange keys, int shift, Sequence* sequence) except -1 nogil
     cdef int read_keys(self, Py_ssize_t feature, uint32_t* keys) except -1 nogil
-    cdef Py_ssize_t find_listed(self, RankedColumn* column) noexcept nogil
-    cdef int order_listed(self, RankedColumn* column, Sequence* sequence) except -1 nogil
+    cdef int try_listed(self, Py_ssize_t feature, Split* best) except -1 nogil
+    cdef int bin_listed(self, uint32_t common, Py_ssize_t count, Sequence* sequence) except -1 nogil
     cdef Sequence sort_rows(self, uint32_t lowest) noexcept nogil
     cdef Py_ssize_t list_bins(self, Py_ssize_t n_bins, uint32_t lowest, int shift) noexcept nogil
     cdef int try_thresholds(self, Py_ssize_t feature, Sequence sequence, Split* best) except -1 nogil

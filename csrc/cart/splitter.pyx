@@ -11,9 +11,12 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libcpp.algorithm cimport rotate, sort
 from libcpp.pair cimport pair
 
-from fastml._native.cart.ranks cimport RankedColumn, RankedTable, listed_key, threshold_between, value_of
+from fastml._native.cart.listing cimport find_listed, focus, is_worth_listing
+from fastml._native.cart.ranks cimport RankedColumn, RankedTable, threshold_between, value_of
 from fastml._native.cart.scanner cimport Cut, Scanner, Sequence, tie_margin
-from fastml._native.cart.shortcuts cimport TINY_ROWS, TinyCut, cut_tiny_node, gain_of_cut, mark_promising_bins
+from fastml._native.cart.shortcuts cimport (
+    TINY_ROWS, TinyCut, cut_tiny_node, gain_of_cut, listed_cut_reaches, mark_promising_bins,
+)
 from fastml._native.cart.tally cimport Tally
 from fastml._native.cart.targets cimport ABSOLUTE, LABELS, SCALAR, Targets
 from fastml._native.common.random cimport random_fraction
@@ -27,7 +30,6 @@ cdef enum:
     BIN_VALUES_PER_ROW = 6  # counting beats sorting up to this many statistics in bins for each row
     FEWEST_BOUNDED_ROWS = 96
     MOST_BOUNDED_BINS = 4096
-    LOOK_UP_STEPS = 16      # a binary search in a listed column, against a step along it
     MANY_CATEGORIES = 256
     MOST_RANKINGS = 8       # with more than two classes, categories are ranked by one class's share at a time
 
@@ -38,24 +40,22 @@ cdef class Splitter:
         self.table, self.tally, self.max_bins = table, Tally(targets), max_bins
         self.scanner = Scanner(self.tally, min_rows)
         self.directions = directions
-        self.position_of_row.resize(table.n_rows if table.table.is_sparse else 0)
+        self.listing.position_of_row.resize(table.n_rows if table.table.is_sparse else 0)
 
     cdef int load(self, const uint32_t* rows, Py_ssize_t count, const double* weights) except -1 nogil:
-        cdef Py_ssize_t i
         if <Py_ssize_t>self.bins.size() < count:
             self.keys.resize(count)
             self.bins.resize(count)
             self.positions.resize(count + 1)
             self.items.resize(count + 2)
             self.spare.resize(count + 2)
-        for i in range(count if self.position_of_row.size() else 0):
-            self.position_of_row[rows[i]] = i
+        focus(&self.listing, rows, count)
         return self.tally.load(rows, count, weights)
 
     cdef int try_feature(self, Py_ssize_t feature, Split* best) except -1 nogil:
         """Replace `best` if the feature does better. Returns whether the feature varies in the node."""
         cdef RankedColumn* column = &self.table.columns[feature]
-        cdef Sequence sequence = Sequence(self.items.data(), 0, False)
+        cdef Sequence sequence
         cdef Py_ssize_t count = self.tally.count
         self.scanner.direction = 0 if self.directions.empty() else self.directions[feature]
         cdef bint has_shortcuts = self.tally.targets.form == SCALAR and not self.scanner.direction
@@ -63,11 +63,8 @@ cdef class Splitter:
         cdef KeyRange keys
         if column.categorical:
             return self.try_subsets(feature, best)
-        if is_worth_listing(column, count) and adds_up and not self.is_random:
-            self.order_listed(column, &sequence)
-            if sequence.count > 1:
-                self.try_thresholds(feature, sequence, best)
-            return sequence.count > 1
+        if is_worth_listing(&self.listing, column) and adds_up and not self.is_random:
+            return self.try_listed(feature, best)
         self.gather(feature, &keys)
         if keys.lowest == keys.missing or (keys.lowest == keys.highest and not keys.has_gaps):
             return False
@@ -107,12 +104,6 @@ cdef class Splitter:
         for i in range(count if highest == missing else 0):
             known = max(known, keys[i] & -<uint32_t>(keys[i] != missing))
         span[0] = KeyRange(lowest, known if highest == missing else highest, missing, highest == missing)
-        return 0
-
-    cdef int keys_of(self, Py_ssize_t feature, const uint32_t* rows, Py_ssize_t count, uint32_t* keys) except -1 nogil:
-        if self.table.columns[feature].is_raw:
-            return self.table.rank_rows(feature, rows, count, keys, &self.ranker)
-        self.table.gather(feature, rows, count, keys)
         return 0
 
     cdef const RankedColumn* values_of(self, Py_ssize_t feature) noexcept nogil:
@@ -246,46 +237,55 @@ cdef class Splitter:
             count += weights[index * stride] > 0
         return count
 
-    cdef Py_ssize_t find_listed(self, RankedColumn* column) noexcept nogil:
-        """Make an item of each of the node's rows that the column lists, and return their number."""
-        cdef Py_ssize_t i, count = 0
-        cdef uint32_t position
-        for i in range(<Py_ssize_t>column.rows.size()):
-            position = self.position_of_row[column.rows[i]]
-            if position < self.tally.count and self.tally.rows[position] == <uint32_t>column.rows[i]:
-                self.items[count] = keyed(listed_key(column, i), position)
-                count += 1
-        return count
-
     cdef int read_keys(self, Py_ssize_t feature, uint32_t* keys) except -1 nogil:
-        """One for each of the node's rows."""
+        """One for each of the rows that the listing is focused on."""
         cdef RankedColumn* column = &self.table.columns[feature]
-        cdef Py_ssize_t i, count = self.tally.count
-        if not is_worth_listing(column, count):
-            return self.keys_of(feature, self.tally.rows, count, keys)
+        cdef Py_ssize_t i, count = self.listing.count
+        if column.is_raw:
+            return self.table.rank_rows(feature, self.listing.rows, count, keys, &self.ranker)
+        if not is_worth_listing(&self.listing, column):
+            self.table.gather(feature, self.listing.rows, count, keys)
+            return 0
         for i in range(count):
             keys[i] = column.common
-        for i in range(self.find_listed(column)):
+        for i in range(find_listed(&self.listing, self.table, feature, self.items.data())):
             keys[index_of(self.items[i])] = key_of(self.items[i])
         return 0
 
-    cdef int order_listed(self, RankedColumn* column, Sequence* sequence) except -1 nogil:
-        """Only the listed rows are visited. The others form one bin, found by subtraction."""
+    cdef int try_listed(self, Py_ssize_t feature, Split* best) except -1 nogil:
+        """Only the listed rows are visited."""
+        cdef RankedColumn* column = &self.table.columns[feature]
         cdef uint64_t* items = self.items.data()
-        cdef Py_ssize_t i, count = self.find_listed(column), n_bins = 0, filled = 0, rest = -1
+        cdef Py_ssize_t count = find_listed(&self.listing, self.table, feature, items)
+        cdef Sequence sequence
+        if count > 1 and not self.listing.is_collected:
+            sort_keyed(items, count, self.spare.data())
+        if count == 0 or (count == self.tally.count and key_of(items[0]) == key_of(items[count - 1])):
+            return False
+        if self.tally.targets.form == SCALAR and key_of(items[count - 1]) != column.missing:
+            if not listed_cut_reaches(self.tally, items, count, column.common, best.merit + tie_margin(self.tally) / 2):
+                return True
+        self.bin_listed(column.common, count, &sequence)
+        self.try_thresholds(feature, sequence, best)
+        return True
+
+    cdef int bin_listed(self, uint32_t common, Py_ssize_t count, Sequence* sequence) except -1 nogil:
+        """A bin for each key of the sorted items. The rows that they leave out form one more, found by subtraction."""
+        cdef uint64_t* items = self.items.data()
+        cdef Py_ssize_t i = count, n_bins = 0, filled = 0, rest = -1
         cdef uint64_t item
-        if count == 0:
-            return 0
         if count < self.tally.count:
-            items[count] = keyed(column.common, 0)
+            while i and key_of(items[i - 1]) > common:
+                items[i] = items[i - 1]
+                i -= 1
+            items[i] = keyed(common, 0)
             count += 1
-        sort_keyed(items, count, self.spare.data())
         for i in range(count):
             item = items[i]
             if n_bins == 0 or key_of(item) != key_of(items[n_bins - 1]):
                 items[n_bins] = keyed(key_of(item), n_bins)
                 n_bins += 1
-            if key_of(item) == column.common:
+            if key_of(item) == common:
                 rest = n_bins - 1
             else:
                 self.keys[filled], self.positions[filled] = n_bins - 1, index_of(item)
@@ -293,7 +293,7 @@ cdef class Splitter:
         self.tally.fill_bins(n_bins, self.keys.data(), self.positions.data(), filled, True)
         if rest >= 0:
             self.tally.put_rest_in(rest, n_bins)
-        sequence.count = n_bins
+        sequence[0] = Sequence(items, n_bins, False)
         return 0
 
     cdef int try_thresholds(self, Py_ssize_t feature, Sequence sequence, Split* best) except -1 nogil:
@@ -391,10 +391,6 @@ cdef class Splitter:
         for rank in range(self.ranking.size()):
             self.sides[self.ranking[rank].second] = rank > split.last_left
         return 0
-
-
-cdef inline bint is_worth_listing(const RankedColumn* column, Py_ssize_t count) noexcept nogil:
-    return column.is_listed and <Py_ssize_t>column.rows.size() < LOOK_UP_STEPS * count
 
 
 cdef inline uint32_t last_key_up_to(

@@ -7,6 +7,8 @@ cimport cython
 from libc.math cimport fabs, log
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
+from libcpp.algorithm cimport sort
+from libcpp.pair cimport pair
 
 from fastml._native.cart.targets cimport ABSOLUTE, LABELS, SCALAR, SQUARES, Targets
 from fastml._native.common.quantile cimport Weighted, select_quantile
@@ -107,6 +109,20 @@ cdef class Tally:
                 self.impurity += w * y * log(y / centre)
             self.of_rows[i * stride + d], self.of_rows[i * stride + stride - 1] = w * y, w
             self.total[d] += w * y
+        return self.rank_values(d) if self.targets.impurity == ABSOLUTE else 0
+
+    cdef int rank_values(self, Py_ssize_t d) except -1 nogil:
+        cdef Py_ssize_t i, count = self.count, stride = self.targets.stride
+        self.order.resize(count)
+        self.ranks.resize(self.targets.width * count)
+        self.links.resize(self.targets.width * (count + 2))
+        for i in range(count):
+            self.order[i] = pair[double, uint32_t](self.targets.y[self.rows[i], d] - self.value[d], i)
+        sort(self.order.begin(), self.order.end())
+        cdef Link* links = &self.links[d * (count + 2) + 1]
+        for i in range(count):
+            links[i].value, links[i].weight = self.order[i].first, self.of_rows[(self.order[i].second + 1) * stride - 1]
+            self.ranks[d * count + self.order[i].second] = i + 1
         return 0
 
     cdef int fill_bins(
