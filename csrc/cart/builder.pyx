@@ -183,8 +183,9 @@ cdef class Builder:
         if least and split.gain + tie_margin(self.splitter.tally) < least:
             return False
         self.sapling.nodes[index].split = split
-        if self.table.columns[split.feature].categorical:
-            self.sapling.keep_sides(index, self.splitter.sides.data(), self.table.columns[split.feature].missing)
+        cdef const RankedColumn* column = &self.table.columns[split.feature]
+        if column.categorical:
+            self.sapling.keep_sides(index, self.splitter.categories.sides.data(), column.missing)
         return True
 
     cdef int divide(self, Py_ssize_t index) except -1 nogil:

@@ -6,7 +6,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport UINT64_MAX, uint8_t, uint32_t, uint64_t
 
 from fastml._native.cart.tally cimport Tally
-from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, Mask, Pair, doubles, load_doubles
+from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, Mask, Pair, Pairs, Vec, doubles, load_doubles
 from fastml._native.common.sort cimport index_of, key_of, keyed
 from fastml._native.common.team cimport blocks
 
@@ -27,12 +27,16 @@ cdef inline Doubles gains(Doubles left_sum, Doubles left, double whole, double l
 
 cdef inline double gain_of_cut(Tally tally, const uint32_t* keys, uint32_t last_left) noexcept nogil:
     cdef const Pair* pairs = <const Pair*>tally.of_rows.data()
-    cdef double[2] factors = [0, 1]  # looked up, since the compiler would turn a comparison into a branch
-    cdef double goes_left, left_sum = 0, left = 0
+    cdef Doubles zero = doubles(0), sums = zero, weights = zero
     cdef Py_ssize_t i
-    for i in range(tally.count):
-        goes_left = factors[keys[i] <= last_left]
-        left_sum, left = left_sum + goes_left * pairs[i].g(), left + goes_left * pairs[i].h()
+    cdef Mask[double] goes_left
+    cdef Pairs some
+    for i in range(blocks(tally.count, DOUBLE_LANES)):  # both arrays are padded to whole vectors
+        some = Pairs.load(pairs + i * DOUBLE_LANES)
+        goes_left = Vec[double].convert(keys + i * DOUBLE_LANES) <= last_left
+        goes_left = goes_left & (Vec[double].counting() < tally.count - i * DOUBLE_LANES)
+        sums, weights = sums + some.g.where(goes_left, zero), weights + some.h.where(goes_left, zero)
+    cdef double left_sum = sums.sum(), left = weights.sum()
     return left_sum * left_sum * tally.weight / (left * (tally.weight - left))
 
 

@@ -8,9 +8,10 @@ cimport cython
 from libc.float cimport DBL_MIN
 from libc.math cimport INFINITY, NAN, nextafterf, sqrt
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
-from libcpp.algorithm cimport rotate, sort
-from libcpp.pair cimport pair
+from libcpp.algorithm cimport rotate
 
+from fastml._native.cart.categories cimport bin_categories, note_sides, rank_categories
+from fastml._native.cart.drawn cimport Drawn, draw_threshold, side_key
 from fastml._native.cart.listing cimport find_listed, focus, is_worth_listing
 from fastml._native.cart.ranks cimport RankedColumn, RankedTable, threshold_between, value_of
 from fastml._native.cart.scanner cimport Cut, Scanner, Sequence, tie_margin
@@ -20,7 +21,7 @@ from fastml._native.cart.shortcuts cimport (
 from fastml._native.cart.tally cimport Tally
 from fastml._native.cart.targets cimport ABSOLUTE, LABELS, SCALAR, Targets
 from fastml._native.common.random cimport random_fraction
-from fastml._native.common.simd cimport Pair
+from fastml._native.common.simd cimport DOUBLE_LANES, Pair
 from fastml._native.common.sort cimport bit_length, index_of, key_of, keyed, sort_keyed
 from fastml._native.trees.chance cimport chance_choices
 from fastml._native.trees.midpoint cimport cut_between
@@ -44,7 +45,7 @@ cdef class Splitter:
 
     cdef int load(self, const uint32_t* rows, Py_ssize_t count, const double* weights) except -1 nogil:
         if <Py_ssize_t>self.bins.size() < count:
-            self.keys.resize(count)
+            self.keys.resize(count + DOUBLE_LANES)
             self.bins.resize(count)
             self.positions.resize(count + 1)
             self.items.resize(count + 2)
@@ -63,7 +64,7 @@ cdef class Splitter:
         cdef KeyRange keys
         if column.categorical:
             return self.try_subsets(feature, best)
-        if is_worth_listing(&self.listing, column) and adds_up and not self.is_random:
+        if is_worth_listing(&self.listing, column) and adds_up:
             return self.try_listed(feature, best)
         self.gather(feature, &keys)
         if keys.lowest == keys.missing or (keys.lowest == keys.highest and not keys.has_gaps):
@@ -120,29 +121,47 @@ cdef class Splitter:
         return threshold_between(column, below, above) if self.table.columns[split.feature].is_raw else NAN
 
     cdef int try_random(self, Py_ssize_t feature, KeyRange keys, Split* best) except -1 nogil:
-        """One threshold, drawn evenly from the node's range (Geurts et al., 2006). Gaps are tried on either side."""
-        cdef const RankedColumn* column = self.values_of(feature)
-        cdef double share = random_fraction(self.seed, self.table.n_columns + feature), before = best.merit
-        cdef double low = value_of(column, keys.lowest), high = value_of(column, keys.highest)
-        cdef double drawn = (1 - share) * low + share * high
-        if not low <= drawn < high:
-            drawn = low
         cdef uint32_t* sides = self.keys.data()
-        cdef uint32_t last_left = last_key_up_to(column, drawn, sides, self.tally.count, keys)
-        cdef Py_ssize_t i
+        cdef Drawn drawn = self.draw(feature, keys.lowest, keys.highest, sides)
+        cdef Py_ssize_t i, count = self.tally.count
         cdef Sequence sequence
         cdef bint has_shortcut = self.tally.targets.form == SCALAR and not keys.has_gaps
-        if has_shortcut and gain_of_cut(self.tally, sides, last_left) < before:
+        if has_shortcut and gain_of_cut(self.tally, sides, drawn.last_left) < best.merit + tie_margin(self.tally) / 2:
             return True
-        for i in range(self.tally.count):
-            sides[i] = keys.missing if sides[i] == keys.missing else sides[i] > last_left
+        for i in range(count):
+            sides[i] = side_key(sides[i], drawn, keys.missing)
         if self.tally.targets.impurity == ABSOLUTE:
             sequence = self.sort_rows(0)
         else:
-            self.count_rows(KeyRange(0, keys.highest > last_left, keys.missing, keys.has_gaps), 0, &sequence)
-        self.try_thresholds(feature, sequence, best)
+            self.count_rows(KeyRange(0, keys.highest > drawn.last_left, keys.missing, keys.has_gaps), 0, &sequence)
+        return self.try_drawn(feature, sequence, drawn, best)
+
+    cdef int try_random_listed(self, Py_ssize_t feature, Py_ssize_t count, Split* best) except -1 nogil:
+        """On the column's sorted items."""
+        cdef RankedColumn* column = &self.table.columns[feature]
+        cdef uint64_t* items = self.items.data()
+        cdef uint32_t lowest = key_of(items[0]), highest = 0
+        cdef Sequence sequence
+        cdef Py_ssize_t i
+        if count < self.tally.count:
+            lowest, highest = min(lowest, column.common), column.common
+        for i in range(count):
+            highest = highest if key_of(items[i]) == column.missing else max(highest, key_of(items[i]))
+        cdef Drawn drawn = self.draw(feature, lowest, highest, NULL)
+        for i in range(count):
+            items[i] = keyed(side_key(key_of(items[i]), drawn, column.missing), index_of(items[i]))
+        self.bin_listed(side_key(column.common, drawn, column.missing), count, &sequence)
+        return self.try_drawn(feature, sequence, drawn, best)
+
+    cdef Drawn draw(self, Py_ssize_t feature, uint32_t lowest, uint32_t highest, const uint32_t* keys) noexcept nogil:
+        cdef double share = random_fraction(self.seed, self.table.n_columns + feature)
+        return draw_threshold(self.values_of(feature), share, lowest, highest, keys, self.tally.count)
+
+    cdef int try_drawn(self, Py_ssize_t feature, Sequence sides, Drawn drawn, Split* best) except -1 nogil:
+        cdef double before = best.merit
+        self.try_thresholds(feature, sides, best)
         if best.merit > before:
-            best.last_left, best.drawn = keys.highest if best.last_left else last_left, drawn
+            best.last_left, best.drawn = drawn.highest if best.last_left else drawn.last_left, drawn.threshold
         return True
 
     cdef void try_tiny(self, Py_ssize_t feature, KeyRange keys, Split* best) noexcept nogil:
@@ -265,6 +284,8 @@ cdef class Splitter:
         if self.tally.targets.form == SCALAR and key_of(items[count - 1]) != column.missing:
             if not listed_cut_reaches(self.tally, items, count, column.common, best.merit + tie_margin(self.tally) / 2):
                 return True
+        if self.is_random:
+            return self.try_random_listed(feature, count, best)
         self.bin_listed(column.common, count, &sequence)
         self.try_thresholds(feature, sequence, best)
         return True
@@ -314,42 +335,41 @@ cdef class Splitter:
         return 0
 
     cdef int try_subsets(self, Py_ssize_t feature, Split* best) except -1 nogil:
-        """The best subset is a run of the categories ranked by mean (Fisher, 1958). Gaps are one more category."""
-        cdef Py_ssize_t d, tried = 0
+        cdef Py_ssize_t d, tried = 0, count = self.tally.count
         cdef bint is_labels = self.tally.targets.form == LABELS
         cdef Sequence sequence
         cdef Cut cut
-        self.count_categories(feature)
-        if self.present.size() < 2:
+        self.read_keys(feature, self.keys.data())
+        bin_categories(&self.categories, self.table.columns[feature].missing, self.keys.data(), count, self.bins.data())
+        cdef Py_ssize_t n_present = self.categories.present.size()
+        if n_present < 2:
             return False
-        cdef double chance = self.chance_gain(feature, self.present.size())
+        self.tally.fill_bins(n_present, self.bins.data(), NULL, count, self.scanner.min_rows > 1)
+        cdef double chance = self.chance_gain(feature, n_present)
         for d in range(1 if is_labels and self.tally.targets.width == 2 else self.tally.targets.width):
             if (is_labels and self.tally.total[d] == 0) or tried == MOST_RANKINGS:
                 continue
             tried += 1
-            self.rank_categories(d, &sequence)
+            rank_categories(&self.categories, self.tally, d, self.items.data())
+            sequence = Sequence(self.items.data(), n_present, False)
+            if self.tally.targets.impurity == ABSOLUTE:
+                sequence = self.rows_of_bins(sequence)
             if self.scanner.scan(sequence, 0, best.merit + chance + tie_margin(self.tally), &cut):
                 best[0] = Split(
                     cut.gain - chance, cut.gain, cut.left_weight, feature, self.scanner.n_candidates,
-                    key_of(sequence.items[cut.last]), False, NAN,
+                    key_of(sequence.items[cut.last]), 2 * cut.left_weight > self.tally.weight, NAN,
                 )
-                self.note_sides(feature, best)
+                best.missing_left = note_sides(&self.categories, best.last_left, best.missing_left)
         return True
 
-    cdef int count_categories(self, Py_ssize_t feature) except -1 nogil:
-        """A bin for each category that the node has, so that a small node does not pay for all the others."""
-        cdef Py_ssize_t i, count = self.tally.count
-        cdef uint32_t key
-        self.bin_of_key.resize(max(self.bin_of_key.size(), <size_t>self.table.columns[feature].missing + 1))
-        self.present.clear()
-        self.read_keys(feature, self.keys.data())
-        for i in range(count):
-            key = self.keys[i]
-            if self.bin_of_key[key] >= self.present.size() or self.present[self.bin_of_key[key]] != key:
-                self.bin_of_key[key] = self.present.size()
-                self.present.push_back(key)
-            self.bins[i] = self.bin_of_key[key]
-        return self.tally.fill_bins(self.present.size(), self.bins.data(), NULL, count, self.scanner.min_rows > 1)
+    cdef Sequence rows_of_bins(self, Sequence bins) noexcept nogil:
+        """Each row, under the place of its bin in the sequence."""
+        cdef Py_ssize_t i
+        for i in range(bins.count):
+            self.positions[index_of(bins.items[i])] = i
+        for i in range(self.tally.count):
+            self.keys[i] = self.positions[self.bins[i]]
+        return self.sort_rows(0)
 
     cdef double chance_gain(self, Py_ssize_t feature, Py_ssize_t n_present) noexcept nogil:
         """A column with very many categories sets nearly every row of a small node apart, so none of them is free."""
@@ -358,54 +378,6 @@ cdef class Splitter:
         )
         cdef Py_ssize_t choices = n_present - 1 if has_many else chance_choices(n_present)
         return choices * self.tally.impurity / self.tally.effective_count() if choices else 0
-
-    cdef int rank_categories(self, Py_ssize_t d, Sequence* sequence) except -1 nogil:
-        """Order the node by its categories' mean of statistic d; their ranks are the keys."""
-        cdef Py_ssize_t i, stride = self.tally.targets.stride, n_present = self.present.size()
-        cdef const double* sums
-        self.ranking.resize(n_present)
-        for i in range(n_present):
-            sums = &self.tally.of_bins[i * stride]
-            self.ranking[i] = pair[double, uint32_t](sums[d] / sums[stride - 1], self.present[i])
-        sort(self.ranking.begin(), self.ranking.end())
-        for i in range(n_present):
-            self.items[i] = keyed(i, self.bin_of_key[self.ranking[i].second])
-        sequence[0] = Sequence(self.items.data(), n_present, False)
-        if self.tally.targets.impurity == ABSOLUTE:  # needs the rows themselves
-            for i in range(n_present):
-                self.positions[index_of(self.items[i])] = i
-            for i in range(self.tally.count):
-                self.keys[i] = self.positions[self.bins[i]]
-            sequence[0] = self.sort_rows(0)
-        return 0
-
-    cdef int note_sides(self, Py_ssize_t feature, Split* split) except -1 nogil:
-        """Categories that the node lacks go with its gaps, or if it has none, to the heavier child."""
-        cdef uint32_t rank, missing = self.table.columns[feature].missing
-        split.missing_left = 2 * split.left_weight > self.tally.weight
-        for rank in range(self.ranking.size()):
-            if self.ranking[rank].second == missing:
-                split.missing_left = rank <= split.last_left
-        self.sides.clear()
-        self.sides.resize(missing + 1, not split.missing_left)
-        for rank in range(self.ranking.size()):
-            self.sides[self.ranking[rank].second] = rank > split.last_left
-        return 0
-
-
-cdef inline uint32_t last_key_up_to(
-    const RankedColumn* column, double value, const uint32_t* keys, Py_ssize_t count, KeyRange span
-) noexcept nogil:
-    """Narrows the span by the node's own keys, which reads far fewer values than bisecting the column would."""
-    cdef uint32_t low = span.lowest, high = span.highest
-    cdef Py_ssize_t i
-    for i in range(count if low < high else 0):
-        if <uint32_t>(keys[i] - low - 1) < <uint32_t>(high - low - 1):  # unsigned, so it lies strictly between
-            if value_of(column, keys[i]) <= value:
-                low = keys[i]
-            else:
-                high = keys[i]
-    return low
 
 
 cdef inline int shift_to_fit(KeyRange keys, uint32_t n_bins) noexcept nogil:

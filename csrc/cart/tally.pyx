@@ -12,7 +12,7 @@ from libcpp.pair cimport pair
 
 from fastml._native.cart.targets cimport ABSOLUTE, LABELS, SCALAR, SQUARES, Targets
 from fastml._native.common.quantile cimport Weighted, select_quantile
-from fastml._native.common.simd cimport Pair
+from fastml._native.common.simd cimport DOUBLE_LANES, Pair
 
 
 @cython.final
@@ -24,7 +24,7 @@ cdef class Tally:
 
     cdef int load(self, const uint32_t* rows, Py_ssize_t count, const double* weights) except -1 nogil:
         """`weights` is indexed by row, and positive in these rows."""
-        cdef Py_ssize_t d, size = count * (1 if self.targets.form == LABELS else self.targets.stride)
+        cdef Py_ssize_t d, size = (count + DOUBLE_LANES) * (1 if self.targets.form == LABELS else self.targets.stride)
         self.rows, self.count = rows, count
         if <Py_ssize_t>self.of_rows.size() < size:
             self.of_rows.resize(size)
