@@ -6,7 +6,7 @@ from fastml._native.cart.ranks cimport RankedColumn, value_of
 
 
 cdef enum:
-    FEW_KEYS = 24
+    FEW_KEYS = 400  # their values stay in cache from a node to its children, which the steps of a bisection do not
 
 
 cdef struct Drawn:
