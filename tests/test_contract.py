@@ -23,6 +23,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
+from fastml import ensemble, linear_model
 from tests.discovery import having, make, output, problem, public_classes
 
 NAMES = list("abcde")
@@ -380,3 +381,16 @@ def test_an_ensemble_is_a_sequence_of_its_members(cls):
     assert make(cls)
     assert len(model) == len(list(model)) == len(model.estimators_)
     assert_array_equal(np.ravel(model[-1])[0].predict(X), np.ravel(model.estimators_[-1])[0].predict(X))
+
+
+@pytest.mark.parametrize(
+    ("kind", "parameter", "advice"),
+    [
+        (linear_model.LogisticRegression, "penalty", "l1_ratio"),
+        (ensemble.XGBRegressor, "eta", "learning_rate"),
+        (ensemble.GradientBoostingClassifier, "criterion", "Leave it out"),
+    ],
+)
+def test_a_parameter_known_from_elsewhere_says_what_to_write(kind, parameter, advice):
+    with pytest.raises(TypeError, match=f"{parameter}.*{advice}"):
+        kind(**{parameter: 1})

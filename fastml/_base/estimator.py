@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from fastml._base import state
-from fastml._base.parameters import check_parameters
+from fastml._base.parameters import InvalidParameterError, check_parameters
 
 Class = TypeVar("Class", bound=type)
 Model = TypeVar("Model", bound="Estimator")
@@ -21,15 +21,28 @@ Result = TypeVar("Result")
 def with_parameters(cls: Class) -> Class:
     """Write __init__ from the annotated fields, and give a public class its public address, which pickles record."""
     dataclass(kw_only=True, eq=False, repr=False)(cls)
+    if replacements := getattr(cls, "_replacements", None):
+        cls.__init__ = _advising(cls.__init__, replacements)  # type: ignore[misc]
     if not cls.__name__.startswith("_"):
         cls.__module__ = cls.__module__.partition("._")[0]
     return cls
+
+
+def _advising(init: Callable[..., None], replacements: dict[str, str]) -> Callable[..., None]:
+    @wraps(init)
+    def advise(self: Any, /, *args: Any, **parameters: Any) -> None:
+        for name in replacements.keys() & parameters:
+            raise InvalidParameterError(f"{type(self).__name__} has no parameter {name!r}. {replacements[name]}")
+        init(self, *args, **parameters)
+
+    return advise
 
 
 class Estimator(BaseEstimator):
     __dataclass_fields__: ClassVar[dict[str, Any]]
     n_features_in_: int
     _learned: ClassVar[tuple[str, ...]] = ()  # private attributes that a fit would otherwise build on
+    _replacements: ClassVar[dict[str, str]] = {}  # for parameters that users know from elsewhere, what to write instead
 
     def __getstate__(self) -> dict[str, Any]:
         return state.save(self.__dict__)

@@ -1,6 +1,6 @@
 """Classic gradient boosting's parameters, and their translation into rules for growing trees."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -45,6 +45,8 @@ PARAMETERS_DOC = f"""
 
 @with_parameters
 class _GradientBoostingParameters(_Limits):
+    _replacements: ClassVar = {"criterion": "Leave it out: trees always split by squared error."}
+
     n_estimators: PositiveCount = 100
     learning_rate: NonNegative = 0.1
     subsample: Share = 1.0

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import fields
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
@@ -99,8 +99,20 @@ _TREE_PARAMETERS = """max_depth max_leaves grow_policy max_bin gamma min_child_w
     sampling_method""".split()  # noqa: SIM905
 
 
+_ALIASES = {
+    "eta": "learning_rate",
+    "lambda": "reg_lambda",
+    "alpha": "reg_alpha",
+    "min_split_loss": "gamma",
+    "seed": "random_state",
+    "nthread": "n_jobs",
+}
+
+
 @with_parameters
 class _XGBParameters(TreeModel):
+    _replacements: ClassVar = {alias: f"Write {name} instead." for alias, name in _ALIASES.items()}
+
     n_estimators: Count = 100
     learning_rate: NonNegative | None = None
     max_depth: Count = 6

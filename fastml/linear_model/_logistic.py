@@ -1,7 +1,7 @@
 """Logistic regression."""
 
 import math
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from scipy import special
@@ -63,6 +63,8 @@ class LogisticRegression(_LinearClassifier):
     verbose, n_jobs
         A progress bar; and threads, where None uses every core.
     """
+
+    _replacements: ClassVar = {"penalty": "Write l1_ratio=0 for 'l2', l1_ratio=1 for 'l1', or C=numpy.inf for None."}
 
     C: Cost = 1.0
     l1_ratio: Fraction = 0.0
