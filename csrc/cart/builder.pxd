@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
 from fastml._native.cart.ranks cimport RankedTable
@@ -24,9 +24,9 @@ cdef class Builder:
     cdef Sample sample
     cdef Py_ssize_t max_depth, min_rows_to_split, max_leaves, max_features
     cdef double min_weight_share, min_gain_share
-    cdef vector[Py_ssize_t] features, swaps
-    cdef vector[Py_ssize_t] unlisted, held  # with a row index: the features that any node holds, and those of this one
-    cdef vector[uint32_t] copies            # and how often each column is among the features
+    cdef vector[Py_ssize_t] features, swaps, drawn
+    cdef vector[uint32_t] place_of, unlisted  # places in `features`: each column's first, and the unlisted columns'
+    cdef vector[uint64_t] held                # a collected node's features, keyed by the step that draws them
     cdef vector[uint32_t] parted
     cdef vector[uint8_t] sides
 
@@ -35,10 +35,8 @@ cdef class Builder:
     cdef int grow_best_first(self) except -1 nogil
     cdef int open(self, Py_ssize_t index) except -1 nogil
     cdef int search(self, Py_ssize_t index) except -1 nogil
-    cdef int search_among(self, Py_ssize_t index, Py_ssize_t n_draws) except -1 nogil
     cdef bint is_worth_collecting(self, const Node* node) noexcept nogil
-    cdef int find_held(self) except -1 nogil
-    cdef Py_ssize_t count_held_draws(self, const Node* node) noexcept nogil
+    cdef Py_ssize_t draw_held(self, const Node* node) except -1 nogil
     cdef Py_ssize_t next_feature(self, const Node* node, Py_ssize_t step) except -1 nogil
     cdef Py_ssize_t draw_feature(self, const Node* node) except -1 nogil
     cdef void forget_draws(self) noexcept nogil

@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport UINT32_MAX, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport UINT32_MAX, uint8_t, uint32_t
 from libc.string cimport memcpy
 from libcpp.pair cimport pair
 from libcpp.vector cimport vector
@@ -11,6 +11,7 @@ from fastml._native.cart.listing cimport collect, focus
 from fastml._native.cart.ranks cimport RankedColumn, RankedTable
 from fastml._native.cart.sapling cimport Node, Sapling
 from fastml._native.cart.scanner cimport clipped, tie_margin
+from fastml._native.cart.scramble cimport Scramble, number_at, scramble, step_of
 from fastml._native.cart.splitter cimport Split, Splitter
 from fastml._native.cart.targets cimport Targets
 from fastml._native.common.bitset cimport has_bit
@@ -18,13 +19,15 @@ from fastml._native.common.heap cimport priority_queue
 from fastml._native.common.parting cimport part_rows
 from fastml._native.common.random cimport random_below, random_bits
 from fastml._native.common.simd cimport prefetch
+from fastml._native.common.sort cimport index_of, key_of, keyed, sort_keyed
 from fastml._native.common.team cimport Team
 
 
 cdef enum:
-    WATCHED_ROWS = 256  # smaller nodes are over too soon to look for Ctrl-C
+    WATCHED_ROWS = 256   # smaller nodes are over too soon to look for Ctrl-C
     DRAWS_AHEAD = 4
-    DRAW_STEPS = 4      # drawing a column, against collecting an entry, against a step along a column
+    MOST_SHUFFLED = 128  # so few features have too few bits to scramble well
+    DRAW_STEPS = 4       # drawing a column, against collecting an entry, against a step along a column
     CACHED_ENTRIES = 1 << 18
 
 
@@ -39,18 +42,18 @@ cdef class Builder:
         self.min_weight_share, self.min_gain_share = rules.min_weight_fraction_leaf, rules.min_gain
 
     cdef int begin(self, Sample sample, const Py_ssize_t[::1] features) except -1:
-        cdef Py_ssize_t feature
+        """`features` ascend, and may repeat."""
+        cdef Py_ssize_t place
         self.sample = sample
         self.splitter.scanner.min_weight = self.min_weight_share * sample.weight
         with cython.boundscheck(False):  # there may be none
             self.features.assign(&features[0], &features[0] + features.shape[0])
         self.unlisted.clear()
-        self.copies.assign(self.table.by_row.first_codes.size(), 0)
-        for feature in self.features:
-            if not self.copies.empty():
-                self.copies[feature] += 1
-                if not self.table.columns[feature].is_listed:
-                    self.unlisted.push_back(feature)
+        self.place_of.assign(self.table.by_row.first_codes.size(), features.shape[0])
+        for place in reversed(range(0 if self.place_of.empty() else features.shape[0])):
+            self.place_of[features[place]] = place
+            if not self.table.columns[features[place]].is_listed:
+                self.unlisted.push_back(place)
         self.sapling.clear()
         return 0
 
@@ -93,50 +96,14 @@ cdef class Builder:
     cdef int search(self, Py_ssize_t index) except -1 nogil:
         """Try max_features features in random order, and more until one varies. Returns whether there is a split."""
         cdef Node* node = &self.sapling.nodes[index]
-        if not self.is_worth_collecting(node):
-            return self.search_among(index, self.max_features)
-        self.find_held()
-        cdef Py_ssize_t n_draws = self.count_held_draws(node)
-        self.features.swap(self.held)
-        cdef bint splits = self.search_among(index, n_draws)
-        self.features.swap(self.held)
-        return splits
-
-    cdef bint is_worth_collecting(self, const Node* node) noexcept nogil:
-        """Whether to find the columns that the node holds, in place of drawing among all and walking along each."""
-        cdef double n_entries = self.table.by_row.codes.size(), n_features = self.features.size()
-        cdef double own = n_entries * node.count / self.table.n_rows
-        if own == 0 or own > max(<double>CACHED_ENTRIES, n_entries / 8):
-            return False
-        cdef double n_draws = min(max(self.max_features, n_features / own), n_features)
-        return own <= n_draws * (DRAW_STEPS + (n_entries / DRAW_STEPS + own) / self.table.n_columns)
-
-    cdef int find_held(self) except -1 nogil:
-        cdef uint32_t column, _copy
-        collect(&self.splitter.listing, self.table)
-        self.held = self.unlisted
-        for column in self.splitter.listing.columns:
-            for _copy in range(self.copies[column]):
-                self.held.push_back(column)
-        return 0
-
-    cdef Py_ssize_t count_held_draws(self, const Node* node) noexcept nogil:
-        """How many of max_features draws among all the features fall on those that the node holds."""
-        cdef Py_ssize_t i, hits = 0, n_features = self.features.size()
-        if self.max_features >= n_features:
-            return self.held.size()
-        cdef uint64_t seed = random_bits(~node.seed, 2)
-        for i in range(<Py_ssize_t>self.held.size()):
-            hits += random_below(seed, i, n_features - i) < self.max_features - hits
-        return hits
-
-    cdef int search_among(self, Py_ssize_t index, Py_ssize_t n_draws) except -1 nogil:
-        cdef Node* node = &self.sapling.nodes[index]
         cdef double perfect = node.impurity - tie_margin(self.splitter.tally)
         cdef Split best = node.split
         cdef bint varies = False
-        cdef Py_ssize_t tried
-        for tried in range(<Py_ssize_t>self.features.size()):
+        cdef Py_ssize_t tried, n_draws = self.max_features, n_features = self.features.size()
+        if self.is_worth_collecting(node):
+            n_draws = self.draw_held(node)
+            n_features = self.drawn.size()
+        for tried in range(n_features):
             if best.merit >= perfect or (varies and tried >= n_draws):
                 break
             if node.count >= WATCHED_ROWS and self.team.is_interrupted():
@@ -146,26 +113,64 @@ cdef class Builder:
         self.forget_draws()
         return self.accept(index, best)
 
+    cdef bint is_worth_collecting(self, const Node* node) noexcept nogil:
+        """Whether to find the columns that the node holds, in place of drawing among all and walking along each."""
+        cdef double n_entries = self.table.by_row.codes.size(), n_features = self.features.size()
+        if n_entries == 0 or n_features <= MOST_SHUFFLED:
+            return False
+        cdef double own = n_entries * node.count / self.table.n_rows
+        cdef double n_draws = min(max(self.max_features, n_features / own), n_features)
+        cdef double cost_of_draws = n_draws * (DRAW_STEPS + (n_entries / DRAW_STEPS + own) / self.table.n_columns)
+        return own <= min(cost_of_draws, max(<double>CACHED_ENTRIES, n_entries / 8))
+
+    cdef Py_ssize_t draw_held(self, const Node* node) except -1 nogil:
+        """Draw at once, in the usual order, the features that the node holds. Returns how many max_features covers."""
+        cdef Scramble order = scramble(node.seed, self.features.size())
+        cdef Py_ssize_t i, count, n_draws = 0
+        cdef uint32_t column, place
+        collect(&self.splitter.listing, self.table)
+        self.held.clear()
+        for place in self.unlisted:
+            self.held.push_back(keyed(step_of(order, place), self.features[place]))
+        for column in self.splitter.listing.columns:
+            place = self.place_of[column]
+            while place < order.count and self.features[place] == column:
+                self.held.push_back(keyed(step_of(order, place), column))
+                place += 1
+        count = self.held.size()
+        self.held.resize(2 * count)
+        sort_keyed(self.held.data(), count, self.held.data() + count)
+        for i in range(count):
+            self.drawn.push_back(index_of(self.held[i]))
+            n_draws += key_of(self.held[i]) < self.max_features
+        return n_draws
+
     cdef Py_ssize_t next_feature(self, const Node* node, Py_ssize_t step) except -1 nogil:
         """A sparse column costs less to try than to fetch from memory, so the coming ones are sent for early."""
         cdef const RankedColumn* column
-        if not self.table.table.is_sparse or self.splitter.listing.is_collected:
+        if not self.table.table.is_sparse:
             return self.draw_feature(node)
-        while self.swaps.size() < min(<size_t>step + 2 * DRAWS_AHEAD, self.features.size()):
+        if self.splitter.listing.is_collected:
+            return self.drawn[step]
+        while self.drawn.size() < min(<size_t>step + 2 * DRAWS_AHEAD, self.features.size()):
             column = &self.table.columns[self.draw_feature(node)]
             prefetch(&column.rows)
             prefetch(&column.is_raw)
-        if <size_t>step + DRAWS_AHEAD < self.swaps.size():
-            prefetch(self.table.columns[self.features[step + DRAWS_AHEAD]].rows.data())
-        return self.features[step]
+        if <size_t>step + DRAWS_AHEAD < self.drawn.size():
+            prefetch(self.table.columns[self.drawn[step + DRAWS_AHEAD]].rows.data())
+        return self.drawn[step]
 
     cdef Py_ssize_t draw_feature(self, const Node* node) except -1 nogil:
-        """One step of a Fisher-Yates shuffle."""
-        cdef Py_ssize_t step = self.swaps.size()
-        cdef Py_ssize_t pick = step + random_below(node.seed, step, self.features.size() - step)
-        self.swaps.push_back(pick)
-        self.features[step], self.features[pick] = self.features[pick], self.features[step]
-        return self.features[step]
+        """One step of a scramble, or of a Fisher-Yates shuffle."""
+        cdef Py_ssize_t pick, step = self.drawn.size(), count = self.features.size()
+        if count > MOST_SHUFFLED:
+            self.drawn.push_back(self.features[number_at(scramble(node.seed, count), step)])
+        else:
+            pick = step + random_below(node.seed, step, count - step)
+            self.swaps.push_back(pick)
+            self.features[step], self.features[pick] = self.features[pick], self.features[step]
+            self.drawn.push_back(self.features[step])
+        return self.drawn.back()
 
     cdef void forget_draws(self) noexcept nogil:
         cdef Py_ssize_t step, pick
@@ -173,6 +178,7 @@ cdef class Builder:
             pick = self.swaps[step]
             self.features[step], self.features[pick] = self.features[pick], self.features[step]
         self.swaps.clear()
+        self.drawn.clear()
 
     cdef int accept(self, Py_ssize_t index, Split split) except -1 nogil:
         """Keep the splitter's latest winner if it gains enough."""

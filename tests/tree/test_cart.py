@@ -118,33 +118,23 @@ def make_wide_rows(rng, n_rows=300, n_columns=400):
     return X, np.nansum(X[:, :50], axis=1) + 40 * (X[:, -1] > 0) + rng.normal(size=n_rows)
 
 
-@pytest.mark.parametrize("splitter", ["best", "random"])
+@pytest.mark.parametrize("options", [{}, {"splitter": "random"}, {"max_features": 30, "max_leaf_nodes": 90}], ids=str)
 @pytest.mark.parametrize("task", [TASKS[0], TASKS[4], TASKS[6], TASKS[8]], ids=str)
-def test_wide_sparse_rows_gain_what_dense_ones_do_in_every_node(task, splitter, rng):
+def test_wide_sparse_rows_grow_the_tree_of_dense_ones(task, options, rng):
     X, y = make_wide_rows(rng)
-    y, weights = y.argsort().argsort() * task[2] // len(y) if task[2] else y, rng.uniform(0.5, 2, len(y))
-    cls = DecisionTreeClassifier if task[2] else DecisionTreeRegressor
-    model = cls(criterion=task[0], splitter=splitter, min_samples_leaf=2, random_state=0)
-    if splitter == "random":  # its thresholds follow the node's seed, so trees part ways at their first tie
-        model.set_params(max_depth=4)
-        assert_allclose(model.fit(sparse.csr_array(X), y, weights).predict(X), model.fit(X, y, weights).predict(X))
-        return
-    tree, paths = model.fit(sparse.csr_array(X), y, weights).tree_, model.decision_path(X).toarray() > 0
-    assert_array_equal(paths.sum(axis=0), tree.n_node_samples)
-    for node in np.flatnonzero(tree.children_left > 0)[::5]:
-        rows = paths[:, node]
-        stump = model.set_params(max_depth=1).fit(X[rows], y[rows], weights[rows]).tree_
-        children = [tree.children_left[node], tree.children_right[node]]
-        left_over = tree.impurity[children] @ tree.weighted_n_node_samples[children]
-        assert_allclose(left_over, stump.impurity[1:] @ stump.weighted_n_node_samples[1:], atol=1e-8)
+    y, weights = y.argsort().argsort() * task[2] // len(y) if task[2] else y, rng.integers(1, 4, len(y))
+    model = (DecisionTreeClassifier if task[2] else DecisionTreeRegressor)(criterion=task[0], random_state=0, **options)
+    trees = [model.fit(rows, y, weights).tree_ for rows in (X, sparse.csr_array(X))]
+    assert_array_equal(trees[0].feature, trees[1].feature)
+    assert_array_equal(trees[0].threshold, trees[1].threshold)
 
 
 def test_columns_that_a_sparse_node_lacks_use_up_its_draws():
-    X = sparse.csr_array(([1.0] * 5, ([0, 1, 2, 0, 3], [0, 0, 0, 1, 2])), (40, 50))
+    X = sparse.csr_array(([1.0] * 5, ([0, 1, 2, 0, 3], [0, 0, 0, 1, 2])), (40, 150))
     y = np.arange(40) < 3
-    stumps = [DecisionTreeClassifier(max_features=10, max_depth=1, random_state=seed) for seed in range(300)]
+    stumps = [DecisionTreeClassifier(max_features=30, max_depth=1, random_state=seed) for seed in range(300)]
     wins = sum(stump.fit(X, y).tree_.feature[0] == 0 for stump in stumps)
-    chance = 10 / 50 + stats.hypergeom(50, 3, 10).pmf(0) / 3  # it is drawn, or it is the first to vary after the draws
+    chance = 30 / 150 + stats.hypergeom(150, 3, 30).pmf(0) / 3  # it is drawn, or is the first to vary after the draws
     assert stats.binomtest(wins, 300, chance).pvalue > 0.01
 
 
