@@ -90,6 +90,16 @@ cdef class DenseDesign:
         work.run()
         return products
 
+    def bend(self, const double[:, ::1] vector, const double[::1] weights, Team team):
+        """(weights * (vector @ A.T)) @ A, for one output, in one pass over the rows that have weight."""
+        cdef Pass work = Pass(self, 1, MOST_SHARES // 4, team)
+        work.coefs, work.weights = <char*>&vector[0, 0], weights
+        work.totals = totals = np.zeros((work.n_shares, 1, self.width))
+        work.scratch = <char*>allocate(work.memory, team.size * self.pitch * 8)
+        with nogil:
+            team.run(<Task>Pass.bend_share, work, work.n_shares)
+        return totals.sum(axis=0)
+
     def sums(
         self, const double[:, ::1] sides, const double[:, ::1] roots, const int[:, ::1] pairs, Team team,
         bint of_squares=False, double lightest=0
@@ -123,6 +133,7 @@ cdef class Pass:
     cdef char* coefs    # transposed, unless there is one output
     cdef double[:, ::1] products
     cdef const double[:, ::1] sides, roots
+    cdef const double[::1] weights
     cdef const int[:, ::1] pairs
     cdef bint of_squares, is_in_place
     cdef double lightest
@@ -168,6 +179,18 @@ cdef class Pass:
             multiply_in_place(<const float*>cells, product, &self.products[output, first])
         else:
             multiply_in_place(<const double*>cells, product, &self.products[output, first])
+
+    cdef void bend_share(self, Py_ssize_t share, int thread) noexcept nogil:
+        cdef Py_ssize_t i, j, n_rows = self.design.n_rows, width = self.design.width
+        cdef double* row = <double*>self.scratch + thread * self.design.pitch
+        cdef double* totals = &self.totals[share, 0, 0]
+        cdef double side
+        for i in range(share * n_rows // self.n_shares, (share + 1) * n_rows // self.n_shares):
+            if self.weights[i]:
+                load_any_block(self.design, i, 1, row)
+                side = self.weights[i] * dot(row, <double*>self.coefs, width)
+                for j in range(width):
+                    totals[j] += side * row[j]
 
     cdef void take_share(self, Py_ssize_t share, int thread) noexcept nogil:
         if self.design.in_float32:

@@ -4,8 +4,8 @@ cimport cython
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int32_t
 
-from fastml._native.common.rows cimport SparseRows, sparse_rows_of
-from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, some_doubles
+from fastml._native.common.rows cimport SparseRows, sparse_dot, sparse_rows_of
+from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, dot, doubles, some_doubles
 from fastml._native.common.team cimport Team
 
 import numpy as np
@@ -21,15 +21,18 @@ cdef class Descent:
         self.point, self.slopes, self.curvatures, self.l1, self.floors = point, slopes, curvatures, l1, floors
 
     def sweep(self, Py_ssize_t most, double enough, Team team):
-        """One sweep over all coordinates, then others over the non-zero ones until no move is larger than `enough`.
+        """One sweep over the coordinates that may move, then more over the non-zero ones until none moves `enough`.
 
         A move is measured in units that give its coordinate a curvature of one. Returns (the first sweep's largest
         move, the number of sweeps).
         """
-        cdef int32_t[::1] active = np.arange(self.point.shape[0], dtype=np.int32)
-        cdef Py_ssize_t i, kept, count = active.shape[0], sweeps = 0
+        cdef int32_t[::1] active = np.empty(self.point.shape[0], np.int32)
+        cdef Py_ssize_t i, kept, count = 0, sweeps = 0
         cdef double largest = 0, first_largest = 0
         with nogil:
+            for i in range(active.shape[0]):
+                active[count] = i
+                count += self.point[i] != 0 or fabs(self.slopes[i]) > self.l1[i]
             while sweeps == 0 or (sweeps < most and largest > enough):
                 team.check()
                 largest = kept = 0
@@ -88,7 +91,7 @@ cdef struct Column:
 
 @cython.final
 cdef class ColumnDescent(Descent):
-    """For the Hessian diag(l2) + the sum over rows of (diag(own^2) - shared shared^T) (x) a a^T, which is never made.
+    """For the Hessian diag(l2) + the sum over rows of (diag(own) - shared shared^T) (x) a a^T, which is never made.
 
     `columns` holds those of A as its rows. `shared` is None when there is one output.
     """
@@ -116,10 +119,15 @@ cdef class ColumnDescent(Descent):
         return Column(self.sparse.values + first, self.sparse.columns + first, self.sparse.starts[j + 1] - first)
 
     cdef double change_of_slope(self, Py_ssize_t j) noexcept nogil:
-        cdef Py_ssize_t k = j // self.width
-        cdef Column column = self.column(j % self.width)
-        cdef double change = self.l2[j] * self.moved[j] + triple_dot(column, &self.own[k, 0], &self.own_moves[k, 0])
-        return change if self.shared is None else change - triple_dot(column, &self.shared[k, 0], &self.shared_moves[0])
+        cdef Py_ssize_t k = j // self.width, i = j % self.width
+        cdef double change = self.l2[j] * self.moved[j]
+        if self.dense is None:
+            change += sparse_dot(&self.sparse, i, &self.own_moves[k, 0])
+        else:
+            change += dot(&self.dense[i, 0], &self.own_moves[k, 0], self.dense.shape[1])
+        if self.shared is not None:
+            change -= triple_dot(self.column(i), &self.shared[k, 0], &self.shared_moves[0])
+        return change
 
     cdef void move(self, Py_ssize_t j, double step) noexcept nogil:
         cdef Py_ssize_t k = j // self.width

@@ -29,7 +29,7 @@ cdef class SparseDesign:
             team.run(<Task>Pass.multiply, work, work.n_shares)
         return np.ascontiguousarray(products.T)
 
-    def bend(self, const double[:, ::1] vector, const double[::1] weights):
+    def bend(self, const double[:, ::1] vector, const double[::1] weights, Team team):
         """(weights * (vector @ A.T)) @ A, for one output, in one pass."""
         cdef SparseRows rows = self.rows
         result = np.zeros((1, rows.width + 1))

@@ -18,7 +18,9 @@ from fastml._native.linear.vectors import combine, inner
 
 _MOST_IN_MATRIX, _MOST_PRECONDITIONED = 640, 1500
 _MOST_INSTEAD_OF_COLUMNS = 3000
+_MOST_CELLS_IN_KERNEL, _LARGEST_IN_KERNEL = 1 << 24, 1e11
 _MOST_ITERATIONS, _MOST_ON_SUPPORT = 400, 25
+_LEADERS = 31
 _LIGHT, _FEWEST_SAMPLED = 1e-4, 4000
 
 
@@ -38,7 +40,7 @@ def differentiate(
 ) -> tuple[np.ndarray, Curvature]:
     """The gradient of the loss, and the Hessian with the penalty's."""
     outputs = len(residuals)
-    if not (fits_in_matrix(design, outputs) or (for_descent and descends_on_matrix(design, outputs))):
+    if not uses_matrix(design, outputs, for_descent=for_descent):
         return design.weigh_rows(residuals), RowCurvature(design, roots, l2)
     if outputs == 1:
         gradient, (hessian,) = design.sums_and_grams(residuals, roots)
@@ -54,6 +56,10 @@ def differentiate(
         blocks[range(outputs), range(outputs)] = -blocks.sum(axis=1)
         hessian = blocks.transpose(0, 2, 1, 3).reshape(l2.size, l2.size)
     return gradient, MatrixCurvature(hessian + np.diag(l2.ravel()))
+
+
+def uses_matrix(design: Design, outputs: int, *, for_descent: bool) -> bool:
+    return fits_in_matrix(design, outputs) or (for_descent and descends_on_matrix(design, outputs))
 
 
 def fits_in_matrix(design: Design, outputs: int) -> bool:
@@ -81,7 +87,7 @@ class Factor:
         scaled, failed = matrix * self.scales * self.scales[:, None], True
         while failed:
             np.fill_diagonal(scaled, 1 + damping)
-            (self.triangle, failed), damping = lapack.dpotrf(scaled.T), damping * 100
+            (self.triangle, failed), damping = lapack.dpotrf(scaled.T, clean=False), damping * 100
 
     def solve(self, target: np.ndarray) -> np.ndarray:
         """For a vector, or for each row of a matrix."""
@@ -131,7 +137,7 @@ class RowCurvature:
 
     def solve(self, target: np.ndarray, accuracy: float, free: np.ndarray | None = None) -> np.ndarray:
         if free is None:
-            return self._conjugate_gradients(target, accuracy, self._precondition, _MOST_ITERATIONS)
+            return self._conjugate_gradients(target, accuracy, self._preconditioner(), _MOST_ITERATIONS)
         if not free[:, :-1].any():
             return target * self._inverse_diagonal * free
         # The free columns are few, and their system is often singular: so take them out, and do not try for long.
@@ -164,10 +170,15 @@ class RowCurvature:
 
     def descent(self, point: np.ndarray, slopes: np.ndarray, l1: np.ndarray, floors: np.ndarray) -> Descent:
         flat = (array.ravel() for array in (self.l2, point, slopes, self._diagonal, l1, floors))
-        return ColumnDescent(self.design.columns, np.sqrt(self.own), self.shared, *flat)
+        return ColumnDescent(self.design.columns, self.own, self.shared, *flat)
 
-    def _precondition(self, residual: np.ndarray) -> np.ndarray:
-        return residual * self._inverse_diagonal if self._sampled is None else self._sampled.solve(residual)
+    def _preconditioner(self) -> Callable:
+        """Dense columns are correlated, so their diagonal is not enough."""
+        if self.design.is_sparse:
+            return self._inverse_diagonal.__mul__
+        width, n_rows = self.design.width, self.design.share.total
+        is_tall = width <= min(_MOST_PRECONDITIONED, n_rows / 2) and width**2 <= _LEADERS * n_rows * len(self.l2)
+        return self._inverse_by_rows() or (self._inverse_of_sample() if is_tall else self._inverse_by_leaders())
 
     @cached_property
     def _row_diagonals(self) -> np.ndarray:
@@ -181,17 +192,68 @@ class RowCurvature:
     def _inverse_diagonal(self) -> np.ndarray:
         return np.divide(1, self._diagonal, np.zeros(self.l2.shape), where=self._diagonal > 0)
 
-    @cached_property
-    def _sampled(self) -> Factor | None:
-        """Dense columns are correlated, so precondition by the outputs' mean Hessian on rows drawn by curvature."""
-        design = self.design
-        if design.is_sparse or design.width > _MOST_PRECONDITIONED or design.share.total < 2 * design.width:
+    def _inverse_by_rows(self) -> Callable | None:
+        """Few rows bear on a hinge's curvature, and rough steps throw them in and out. Woodbury's identity is exact."""
+        design, scales = self.design, self.l2.mean(axis=0)
+        if design.peers.size > 1 or not scales.all():
             return None
+        bearing = np.count_nonzero(self.roots, axis=0)
+        rank = (bearing if self.shared is None else np.maximum(bearing - 1, 0)).sum()
+        if not 0 < rank <= min(self.l2.size, _MOST_PRECONDITIONED, _MOST_CELLS_IN_KERNEL / design.width):
+            return None
+        chosen = np.flatnonzero(bearing)
+        owners, mixes = _rank_one_terms(self.roots[:, chosen])
+        rows = design.rows(chosen) / np.sqrt(scales)
+        kernel, rows = (rows @ rows.T)[owners].take(owners, axis=1) * (mixes @ mixes.T), rows[owners]
+        if kernel.diagonal().max() > _LARGEST_IN_KERNEL:  # its rounding would outweigh the penalty
+            return None
+        factor = Factor(kernel + np.eye(len(kernel)))
+
+        def solve(target: np.ndarray) -> np.ndarray:
+            scaled = target / np.sqrt(scales)
+            amounts = factor.solve(np.einsum("ik,ik->i", rows @ scaled.T, mixes))
+            return (scaled - (mixes.T * amounts) @ rows) / np.sqrt(scales)
+
+        return solve
+
+    def _inverse_by_leaders(self) -> Callable:
+        """Of the outputs' mean Hessian, taken to be diagonal once the heaviest columns and the bias are eliminated."""
+        design, l2, diagonal = self.design, self.l2.mean(axis=0), self._diagonal.mean(axis=0)
+        leaders = np.append(np.argsort(-diagonal[:-1])[:_LEADERS], design.width - 1)
+        units = (leaders[:, None] == np.arange(design.width)).astype(float)
+        strip = design.bend(units, self._row_diagonals.mean(axis=0, keepdims=True)) + units * l2
+        factor = Factor(strip[:, leaders], 1e-9)
+        slopes = factor.solve(strip.T)
+        left = np.maximum(diagonal - np.einsum("jk,kj->j", slopes, strip), 1e-9 * diagonal)
+        scales = np.divide(~units.any(axis=0), left, np.zeros(design.width), where=left > 0)
+
+        def solve(target: np.ndarray) -> np.ndarray:
+            step = (target - target[:, leaders] @ slopes.T) * scales
+            step[:, leaders] = factor.solve(target[:, leaders]) - step @ slopes
+            return step
+
+        return solve
+
+    def _inverse_of_sample(self) -> Callable:
+        """Of the outputs' mean Hessian on rows drawn by curvature."""
+        design = self.design
         weights, count = np.cumsum(self._row_diagonals.mean(axis=0)), 4 * design.width
         share = Share.of(design.peers.gather(weights[-1]), design.peers.rank)
         marks = share.own((np.arange(count) + 0.5) / count * share.total)
-        sample = design.rows(np.searchsorted(weights[:-1], marks))
+        drawn, times = np.unique(np.searchsorted(weights[:-1], marks), return_counts=True)
+        sample = design.rows(drawn) * np.sqrt(times)[:, None]
         gram, diagonal = design.peers.sum(sample.T @ sample) * (share.total / count), self._diagonal.mean(axis=0)
         sampled = gram.diagonal() + self.l2[0]
         np.fill_diagonal(gram, np.where(sampled < 0.5 * diagonal, diagonal, sampled))  # rare values go unsampled
-        return Factor(gram, 1e-9)
+        return Factor(gram, 1e-9).solve
+
+
+def _rank_one_terms(roots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(rows, a vector over the outputs for each): a row's curvature is the sum of its vectors' outer products."""
+    if len(roots) == 1:
+        return np.arange(roots.shape[1]), roots.T
+    tails = np.cumsum(roots[::-1], axis=0)[::-1]
+    outputs, rows = np.nonzero(roots[:-1] * tails[1:])  # each sets one output against all the later ones
+    later, every = tails[outputs + 1, rows], np.arange(len(roots))
+    mixes = (every == outputs[:, None]) - (every > outputs[:, None]) * roots.T[rows] / later[:, None]
+    return rows, mixes * np.sqrt(tails[0, rows] * roots[outputs, rows] * later / tails[outputs, rows])[:, None]

@@ -1,6 +1,7 @@
 """The matrix A = [X - origin, bias] of a linear model, dense or sparse. Solvers see the rows only through this."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -12,12 +13,15 @@ from fastml._base.mapped import MappedRows, row_blocks
 from fastml._base.numbers import CompressedRows, Numbers
 from fastml._base.peers import Peers
 from fastml._base.sampling import ALONE, Share, middle_row
-from fastml._base.threads import team_for
+from fastml._base.threads import serial_blas, team_for
+from fastml._convex.span import Span, gram_of_rows
 from fastml._native.linear.dense import DenseDesign
 from fastml._native.linear.merging import merge_private_columns
 from fastml._native.linear.sparse import SparseDesign
 
+MOST_SERIAL = 512
 _DENSE_ENOUGH = 0.3
+_MOST_SPANNED = 2000  # rows: the Gram matrix of more costs more passes than it saves
 _FEWEST_SHARED = 500_000  # entries: with fewer, one fused pass beats two on threads
 _NO_PAIRS, _ONE_PAIR = np.zeros((0, 2), np.intc), np.zeros((1, 2), np.intc)
 
@@ -26,7 +30,7 @@ class Design:
     """Arrays have a row for each output. `centre` picks an origin that keeps offsets from costing precision,
     or for dense rows may be that origin, which is rounded to their type.
 
-    `merge` allows sparse columns to be merged, which keeps the optimum only under a plain L2 penalty.
+    `merge` allows columns to be merged into fewer, which keeps the optimum only under a plain L2 penalty.
 
     Sums over rows take in those of the `peers`. Of the attributes, only `n_rows`, `values` and `team` differ by peer.
     """
@@ -51,8 +55,12 @@ class Design:
         self.is_sparse = sum(entries) < _DENSE_ENOUGH * self.cells
         self.origin, self.in_float32 = np.zeros(values.shape[1]), in_float32
         self._merged: tuple[np.ndarray, np.ndarray] | None = None
+        self._spanned: tuple[Span, DenseDesign | SparseDesign] | None = None
+        self._is_wide = values.shape[1] > self.n_rows and peers.size == 1
         self.values: Any
         self._native = self._hold_sparse(centre, merge) if self.is_sparse else self._hold_dense(centre)
+        if merge and self._is_wide and isinstance(self.values, np.ndarray) and self.n_rows <= _MOST_SPANNED:
+            self._hold_span()
         self.team = team_for(n_jobs, self.cells / 2 * self.n_rows / self.share.total)
 
     def _hold_sparse(self, centre: bool | np.ndarray, merge: bool) -> SparseDesign:
@@ -60,7 +68,7 @@ class Design:
         self.values = CompressedRows.of(values[:] if isinstance(values, MappedRows) else values)
         if centre is not False:
             self.values, self.origin = self.values.centred_where_full(self.peers)
-        if merge and values.shape[1] > self.n_rows and self.peers.size == 1:
+        if merge and self._is_wide:
             merged, self._merged = merge_private_columns(self.values)
             self.values = CompressedRows(*merged)
             self.width = self.values.shape[1] + 1
@@ -71,11 +79,28 @@ class Design:
         values = self.numbers.values
         self.values = values = values.toarray() if sparse.issparse(values) else values
         if centre is True:
-            self.origin = middle_row(values, self.peers)
+            self.origin = _rough_middle_row(values) if self._is_wide else middle_row(values, self.peers)
         elif centre is not False:
             self.origin[:] = np.asarray(centre, values.dtype)
         matrix, chosen = (values.cells, values.chosen) if isinstance(values, MappedRows) else (values, None)
         return DenseDesign(matrix, self.origin, self.bias, self.in_float32, chosen, self.share.first)
+
+    def _hold_span(self) -> None:
+        with blas_for(self.n_rows):
+            span = Span.of(self.values, self.origin, self.gram_of_rows())
+        if span:
+            self._spanned, self.values = (span, self._native), span.coordinates
+            self.width, self.cells = self.values.shape[1] + 1, self.values.size
+            self._native = DenseDesign(self.values, np.zeros(self.width - 1), self.bias)
+
+    def gram_of_rows(self) -> np.ndarray:
+        """Without the bias."""
+        if self.is_sparse:
+            gram = (self.values.matrix() @ self.values.matrix().T).toarray()
+        else:
+            gram = gram_of_rows(self.values[:], self.origin)
+        self.check(gram)
+        return gram
 
     def times(self, coefs: np.ndarray) -> np.ndarray:
         """coefs @ A.T"""
@@ -97,8 +122,8 @@ class Design:
 
     def bend(self, vectors: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """(weights * (vectors @ A.T)) @ A"""
-        if isinstance(self._native, SparseDesign) and len(vectors) == 1 and self.cells < _FEWEST_SHARED:
-            return self._sum(self._native.bend(np.ascontiguousarray(vectors), weights[0]))[0]
+        if len(vectors) == 1 and (self.cells < _FEWEST_SHARED if self.is_sparse else self._lies_by_rows):
+            return self._sum(self._native.bend(np.ascontiguousarray(vectors), weights[0], self.team))[0]
         return self.weigh_rows(weights * self.times(vectors))
 
     def sums_and_grams(
@@ -118,8 +143,18 @@ class Design:
 
     def rows(self, chosen: Any) -> np.ndarray:
         """Some rows of A, dense."""
-        block = self.values.matrix()[chosen].toarray() if self.is_sparse else self.values[chosen] - self.origin
+        block = self.values.matrix()[chosen].toarray() if self.is_sparse else self.values[chosen] - self._offsets
         return np.column_stack([block, np.full(len(block), self.bias)])
+
+    @property
+    def _lies_by_rows(self) -> bool:
+        cells = self.values.cells if isinstance(self.values, MappedRows) else self.values
+        return cells.strides[1] == cells.itemsize
+
+    @property
+    def _offsets(self) -> np.ndarray:
+        """What is still to be subtracted from `values`."""
+        return np.zeros(self.width - 1) if self._spanned or self.is_sparse else self.origin
 
     @cached_property
     def columns(self) -> Any:
@@ -128,16 +163,23 @@ class Design:
             biases = sparse.csr_array(np.full((1, self.n_rows), self.bias))
             return CompressedRows.of(sparse.vstack([self.values.matrix().T.tocsr(), biases]))
         columns = np.full((self.width, self.n_rows), float(self.bias))
-        np.subtract(self.values[:].T, self.origin[:, None], columns[:-1])
+        np.subtract(self.values[:].T, self._offsets[:, None], columns[:-1])
         return columns
 
     def of_columns(self, chosen: np.ndarray) -> "Design":
-        columns = self.columns.matrix()[chosen] if self.is_sparse else self.columns[chosen]
-        return Design(Numbers(columns.T), self.bias, centre=False, n_jobs=self.team.size)
+        return Design(self.numbers_of_columns(chosen), self.bias, centre=False, n_jobs=self.team.size)
+
+    def numbers_of_columns(self, chosen: np.ndarray) -> Numbers:
+        if self.is_sparse:
+            return Numbers(self.columns.matrix()[chosen].T)
+        return Numbers(self.values[:][:, chosen] - self._offsets[chosen])
 
     def in_plain_terms(self, coefs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The same model as coefficients and intercepts for X itself."""
         plain = coefs[:, :-1].copy() if self._merged is None else coefs.take(self._merged[0], axis=1) * self._merged[1]
+        if self._spanned:
+            span, whole = self._spanned
+            plain = whole.sums(span.as_combinations(plain), None, _NO_PAIRS, self.team)[0][:, :-1].copy()
         return plain, coefs[:, -1] * self.bias - np.einsum("kj,j->k", plain, self.origin)
 
     def from_plain_terms(self, coefs: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
@@ -147,6 +189,9 @@ class Design:
         if self._merged is not None:
             targets, shares = self._merged
             coefs = np.array([np.bincount(targets, row * shares, self.width - 1) for row in coefs])
+        if self._spanned:
+            span, whole = self._spanned
+            coefs = span.from_products(whole.times(np.pad(np.ascontiguousarray(coefs), [(0, 0), (0, 1)]), self.team))
         return np.column_stack([coefs, last])
 
     def _sum(self, *own: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -165,3 +210,16 @@ class Design:
         """A gap or an infinity anywhere spoils the sums, which saves a pass to look for them."""
         if not all(np.isfinite(array).all() for array in sums):
             self.numbers.refuse_non_finite()
+
+
+def blas_for(size: int) -> AbstractContextManager:
+    """BLAS's threads are worth waking only for a large matrix."""
+    return serial_blas if size <= MOST_SERIAL else nullcontext()
+
+
+def _rough_middle_row(values: Any) -> np.ndarray:
+    """A median of medians of three. To sort a sample of few rows would take as long as to fit them."""
+    middle = values[np.arange(9) * len(values) // 9].reshape(3, 3, -1)
+    for _ in range(2):
+        middle = middle[0].clip(np.minimum(middle[1], middle[2]), np.maximum(middle[1], middle[2]))
+    return middle.astype(np.float64)

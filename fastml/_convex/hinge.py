@@ -7,7 +7,7 @@ import numpy as np
 from fastml._convex.curvature import fits_in_matrix
 from fastml._convex.design import Design
 from fastml._convex.newton import Objective, Solution
-from fastml._native.linear.dual import descend
+from fastml._native.linear.dual import DualDescent, HingeDescent, JointDescent
 from fastml._native.linear.losses import Loss, SmoothHinge, SmoothJointHinge
 from fastml._native.linear.vectors import inner
 
@@ -17,6 +17,8 @@ _STIFFEST, _STEPS_PER_STIFFNESS = 1e4, 50
 
 @dataclass(frozen=True)
 class Hinge:
+    """`signs` has a row for each output."""
+
     design: Design
     signs: np.ndarray
     costs: np.ndarray
@@ -28,8 +30,8 @@ class Hinge:
 
     def solve_l2(self, tolerance: float, most_iterations: int) -> Solution:
         """Dual descent is quickest on wide sparse rows, but hands badly scaled ones over to Newton's method."""
-        coefs, duals, used = np.zeros((1, self.design.width)), np.zeros(len(self.signs)), 0
-        if self.design.is_sparse and not fits_in_matrix(self.design, 1):
+        coefs, duals, used = np.zeros((len(self.signs), self.design.width)), np.zeros(self.signs.shape), 0
+        if self.design.is_sparse and not fits_in_matrix(self.design, len(coefs)):
             solution = self._descend(coefs, duals, tolerance, min(_MOST_EPOCHS, most_iterations))
             if solution.converged or solution.iterations == most_iterations:
                 return solution
@@ -43,12 +45,10 @@ class Hinge:
         return solution._replace(iterations=used + solution.iterations)
 
     def _descend(self, coefs: np.ndarray, duals: np.ndarray, tolerance: float, most_epochs: int) -> Solution:
-        design, epochs, enough = self.design, 0, 4 * tolerance**0.5
-        design.numbers.check_finite()
-        softness, caps = (0.5 / self.costs, duals + np.inf) if self.is_squared else (0 * duals, self.costs)
+        self.design.numbers.check_finite()
+        descent, epochs, enough = self._descent(duals, coefs), 0, 4 * tolerance**0.5
         while True:
-            problem = (design.values, design.bias, self.signs, softness, caps)
-            epochs += descend(*problem, duals, coefs[0], enough, most_epochs - epochs, design.team)
+            epochs += descent.descend(enough, most_epochs - epochs, self.design.team)
             value = self._objective(coefs)
             converged = value - self._lower_bound(duals, coefs) <= tolerance * value
             if converged or epochs >= most_epochs:
@@ -73,11 +73,15 @@ class Hinge:
             if inner_solution.converged:
                 anchors, stiffness = duals / self.costs, min(4 * stiffness, _STIFFEST)
 
+    def _descent(self, duals: np.ndarray, coefs: np.ndarray) -> DualDescent:
+        softness, caps = (0.5 / self.costs, self.costs + np.inf) if self.is_squared else (0 * self.costs, self.costs)
+        return HingeDescent(softness, self.design.values, self.design.bias, self.signs, caps, duals, coefs)
+
     def _smoothed(self, anchors: np.ndarray, stiffness: float) -> Loss:
-        return SmoothHinge(self.signs, self.costs, anchors.ravel(), stiffness, 1)
+        return SmoothHinge(self.signs[0], self.costs, anchors.ravel(), stiffness, 1)
 
     def _squared(self) -> SmoothHinge:
-        return SmoothHinge(self.signs, self.costs, None, 2, np.inf)
+        return SmoothHinge(self.signs[0], self.costs, None, 2, np.inf)
 
     def _shortfalls(self, coefs: np.ndarray) -> np.ndarray:
         return 1 - self.signs * self.design.times(coefs)
@@ -91,11 +95,13 @@ class Hinge:
 
 
 class JointHinge(Hinge):
-    """Crammer and Singer's: a row's loss is its worst shortfall against another class. `signs` has a row for each."""
+    """Crammer and Singer's: a row's loss is its worst shortfall against another class."""
 
-    def solve_l2(self, tolerance: float, most_iterations: int) -> Solution:
-        coefs = np.zeros((len(self.signs), self.design.width))
-        return self._augment(coefs, np.zeros(self.signs.shape), tolerance, most_iterations)
+    def _descent(self, duals: np.ndarray, coefs: np.ndarray) -> DualDescent:
+        return JointDescent(self.design.values, self.design.bias, self.signs, self.costs, duals, coefs)
+
+    def _lower_bound(self, duals: np.ndarray, coefs: np.ndarray) -> float:
+        return (duals.sum() - inner(coefs, coefs)) / 2  # the own classes' duals are half of them all
 
     def _smoothed(self, anchors: np.ndarray, stiffness: float) -> Loss:
         return SmoothJointHinge(self.signs.argmax(axis=0).astype(float), self.costs, anchors, stiffness)

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastml._base.threads import serial_blas
-from fastml._convex.curvature import Curvature, differentiate
+from fastml._convex.curvature import Curvature, differentiate, uses_matrix
 from fastml._convex.design import Design
 from fastml._convex.sparsity import SparseQuadratic
 from fastml._native.linear.losses import Loss
@@ -17,6 +17,7 @@ from fastml._native.linear.vectors import inner
 _ROUNDING = 1e-14
 _SMALL = 1 << 20  # cells
 _SUFFICIENT_DECREASE = 1e-4
+_FEWEST_ADDED = 200
 _MOST_SHORTENINGS, _MOST_SWEEPS = 50, 200
 
 
@@ -54,13 +55,15 @@ class Objective:
             for iteration in range(1, most_iterations + 1):
                 enough = max(tolerance / 100, _ROUNDING) * abs(value)
                 stiffness = self.l2 + damping * first_diagonal() if damping else self.l2
+                design, moving = self._worth_moving(coefs, first_diagonal)
                 gradient, curvature = differentiate(
-                    self.design, self.residuals, self.roots, stiffness, for_descent=self.l1 is not None
+                    design, self.residuals, self.roots, stiffness[:, moving], for_descent=self.l1 is not None
                 )
-                gradient += self.l2 * coefs
+                gradient += self.l2[:, moving] * coefs[:, moving]
                 accuracy = min(0.3, max(0.03, (promised / max(abs(value), 1e-300)) ** 0.25))
-                step = self._step(coefs, gradient, curvature, accuracy, enough)
-                promised = self._l1_penalty(coefs) - self._l1_penalty(coefs + step) - inner(gradient, step)
+                step = np.zeros(coefs.shape)
+                step[:, moving] = self._step(coefs, moving, gradient, curvature, accuracy, enough)
+                promised = self._l1_penalty(coefs) - self._l1_penalty(coefs + step) - inner(gradient, step[:, moving])
                 coefs, margins, value, length = self._search_line(coefs, margins, value, step, promised)
                 report()
                 is_cheap = curvature.is_exact and self.design.cells < _SMALL
@@ -70,14 +73,27 @@ class Objective:
                 damping = 0 if is_done else _next_damping(damping, length)
         return Solution(coefs, most_iterations, False, value)
 
+    def _worth_moving(self, coefs: np.ndarray, diagonal: Callable[[], np.ndarray]) -> tuple[Design, Any]:
+        """Under an L1 penalty few of many columns matter: those in use, and those that have most to gain."""
+        if self.l1 is None or uses_matrix(self.design, len(coefs), for_descent=True):
+            return self.design, slice(None)
+        used = np.union1d(np.flatnonzero(coefs.any(axis=0)), [0, self.design.width - 1])  # a design needs these two
+        excess = abs(self.design.weigh_rows(self.residuals)) - self.l1
+        excess[:, used] = 0
+        wanting = np.flatnonzero((excess > 0).any(axis=0))
+        gains = (excess[:, wanting] / np.sqrt(diagonal()[:, wanting] + 1e-300)).max(axis=0)
+        moving = np.union1d(used, wanting[np.argsort(-gains)[: max(_FEWEST_ADDED, len(used))]])
+        return self.design.of_columns(moving[:-1]), moving
+
     def _step(
-        self, coefs: np.ndarray, gradient: np.ndarray, curvature: Curvature, accuracy: float, enough: float
+        self, coefs: np.ndarray, moving: Any, gradient: np.ndarray, curvature: Curvature, accuracy: float, enough: float
     ) -> np.ndarray:
         if self.l1 is None:
             return curvature.solve(-gradient, accuracy)
         is_softmax = len(coefs) > 1 and not self.l2.any()
-        model = SparseQuadratic(curvature, coefs, gradient, self.l1, np.full(coefs.shape, -np.inf), is_softmax)
-        return model.minimise(1e-3 * enough**0.5, _MOST_SWEEPS, accuracy / 10)[0] - coefs
+        start, l1 = (np.ascontiguousarray(array[:, moving]) for array in (coefs, self.l1))
+        model = SparseQuadratic(curvature, start, gradient, l1, np.full(start.shape, -np.inf), is_softmax)
+        return model.minimise(1e-3 * enough**0.5, _MOST_SWEEPS, accuracy / 10)[0] - start
 
     def _search_line(
         self, coefs: np.ndarray, margins: np.ndarray, value: float, step: np.ndarray, promised: float

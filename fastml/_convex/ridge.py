@@ -4,7 +4,6 @@ Columns are scaled to one length before anything is judged negligible, so none i
 equally good answers, the one given is the shortest in the original units.
 """
 
-from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +11,11 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from fastml._base.threads import serial_blas
+from fastml._convex.design import MOST_SERIAL, blas_for
 from fastml._convex.lsqr import lsqr
 from fastml._convex.squares import Squares
 
-_MOST_IN_GRAM, _MOST_IN_SPARSE_GRAM, _MOST_SERIAL = 8000, 1200, 512
+_MOST_IN_GRAM, _MOST_IN_SPARSE_GRAM = 8000, 1200
 # Reciprocal condition numbers of the Gram matrix: above the first it needs no refinement; below the second it is noise.
 _ACCURATE, _RESOLVED = 1e-6, 1e-11
 _MOST_REFINEMENTS = 8
@@ -34,10 +34,10 @@ def solve_ridge(problem: Squares, alpha: float, tolerance: float, most_iteration
     is_small = problem.total_rows * problem.width < 1 << 18
     if problem.design.is_sparse and problem.width > _MOST_IN_SPARSE_GRAM and not is_small:
         return _iterate(problem, alpha, tolerance, most_iterations)
-    with serial_blas if min(problem.width, problem.total_rows) <= _MOST_SERIAL else nullcontext():
+    with blas_for(min(problem.width, problem.total_rows)):
         if problem.width > problem.n_rows and problem.design.peers.size == 1 and (fit := _by_rows(problem, alpha)):
             return fit
-        if problem.width > max(problem.total_rows, _MOST_SERIAL) or problem.width > _MOST_IN_GRAM:
+        if problem.width > max(problem.total_rows, MOST_SERIAL) or problem.width > _MOST_IN_GRAM:
             return _by_svd(problem, alpha, *problem.equivalent_rows())
         return _by_columns(problem, alpha)
 
@@ -77,16 +77,19 @@ def _by_columns(problem: Squares, alpha: float) -> Fit:
 
 def _by_rows(problem: Squares, alpha: float) -> Fit | None:
     """For wide data: the answer is a combination of the rows. None if their Gram matrix is too ill-conditioned."""
-    rows, targets = problem.dense_rows(slice(None))
-    problem.design.check(gram := rows @ rows.T)
+    roots = np.ones(problem.n_rows) if problem.roots is None else problem.roots[0]
+    gram = problem.design.gram_of_rows()
+    for _ in range(2 if problem.design.bias else 0):  # centre one side, then the other
+        gram = (gram - roots**2 @ gram / problem.total_weight).T
+    gram *= np.outer(roots, roots)
     system = gram + alpha * np.eye(len(gram))
     if problem.design.bias:  # centred rows are dependent, along a direction that the targets lack
-        roots = np.ones(len(gram)) if problem.roots is None else problem.roots[0]
         system += np.outer(roots, roots * gram.diagonal().mean() / problem.total_weight)
     triangle, condition = _factor(system)
     if condition < _ACCURATE / 100:
         return None
-    return Fit(lapack.dpotrs(triangle, targets)[0].T @ rows, len(gram) - bool(problem.design.bias), gram)
+    amounts = lapack.dpotrs(triangle, (problem.targets * roots).T)[0].T
+    return Fit(problem.correlate(amounts / roots), len(gram) - bool(problem.design.bias), gram)
 
 
 def _by_svd(problem: Squares, alpha: float, rows: np.ndarray, targets: np.ndarray) -> Fit:
@@ -110,7 +113,7 @@ def _by_svd(problem: Squares, alpha: float, rows: np.ndarray, targets: np.ndarra
 
 
 def _iterate(problem: Squares, alpha: float, tolerance: float, most_iterations: int | None) -> Fit:
-    """By LSQR. Scaled columns converge sooner, but with no penalty only unscaled ones give the shortest answer."""
+    """By LSQR. Tall rows converge sooner with scaled columns, but dependent ones may then miss the shortest answer."""
     lengths, limit = (
         _lengths(problem.squared_norms + alpha),
         most_iterations or 10 * min(problem.width, problem.total_rows),
@@ -134,15 +137,22 @@ def _iterate(problem: Squares, alpha: float, tolerance: float, most_iterations: 
         found, count, converged = lsqr(times, transposed, padded, tolerance / 100, limit, peers)
         return found / units, count, converged
 
+    def is_shortest(coefs: np.ndarray) -> bool:
+        """It is if it combines the rows, as any scaled answer does once it is multiplied by the squared lengths."""
+        nearest = solve(problem.fitted(coefs[None] / lengths**2)[0], lengths)[0] * lengths**2
+        return bool(np.linalg.norm(nearest - coefs) <= 100 * tolerance * np.linalg.norm(coefs))
+
     def solve_output(target: np.ndarray) -> tuple[np.ndarray, int, bool]:
-        found = solve(target, lengths if is_uneven else np.ones(problem.width))
-        if is_uneven and not alpha:
-            fitted = problem.fitted(found[0][None])
-            shortest = solve(fitted[0], np.ones(problem.width))[0]
-            change = problem.sum_of_squares(problem.fitted(shortest[None]) - fitted)
-            if change <= tolerance**2 * problem.sum_of_squares(fitted):
-                return shortest, *found[1:]
-        return found
+        if is_uneven or problem.total_rows > 2 * problem.width:
+            found = solve(target, lengths)
+            if alpha or is_shortest(found[0]):
+                return found
+        if not is_uneven:
+            return solve(target, np.ones(problem.width))
+        fitted = problem.fitted(found[0][None])
+        shortest = solve(fitted[0], np.ones(problem.width))[0]
+        change = problem.sum_of_squares(problem.fitted(shortest[None]) - fitted)
+        return (shortest, *found[1:]) if change <= tolerance**2 * problem.sum_of_squares(fitted) else found
 
     with serial_blas:
         coefs, iterations, converged = zip(*map(solve_output, problem.targets), strict=True)
@@ -182,5 +192,5 @@ def _shortest(coefs: np.ndarray, nulls: np.ndarray, lengths: np.ndarray) -> np.n
 
 def singular_values(gram: np.ndarray) -> np.ndarray:
     """Of the matrix with this Gram matrix. Those below 1e-8 of the largest are mostly rounding."""
-    with serial_blas if len(gram) <= _MOST_SERIAL else nullcontext():
+    with blas_for(len(gram)):
         return np.sqrt(np.maximum(np.linalg.eigvalsh(gram)[::-1], 0))

@@ -43,7 +43,7 @@ class Squares:
     @cached_property
     def normal_equations(self) -> tuple[np.ndarray, np.ndarray]:
         """The Gram matrix of the centred columns and their products with the targets, from one pass."""
-        sums, (gram,) = self.design.sums_and_grams(self._weighted(self.targets), self.roots)
+        sums, (gram,) = self.design.sums_and_grams(self.weighted(self.targets), self.roots)
         self._refuse_underflow(gram.diagonal()[:-1])
         self.means = gram[-1, :-1] / self.total_weight
         return gram[:-1, :-1] - np.outer(self.means, self.means * self.total_weight), self._centred(sums)
@@ -53,11 +53,11 @@ class Squares:
         """From the design's origin. With no intercept they are zero."""
         if not self.design.bias:
             return np.zeros(self.width)
-        return self.design.weigh_rows(self._weighted(np.ones((1, self.n_rows))))[0, :-1] / self.total_weight
+        return self.design.weigh_rows(self.weighted(np.ones((1, self.n_rows))))[0, :-1] / self.total_weight
 
     @cached_property
     def squared_norms(self) -> np.ndarray:
-        squares = self.design.weigh_rows(self._weighted(np.ones((1, self.n_rows))), of_squares=True)[0, :-1]
+        squares = self.design.weigh_rows(self.weighted(np.ones((1, self.n_rows))), of_squares=True)[0, :-1]
         return np.maximum(squares - self.means**2 * self.total_weight, 0)
 
     def fitted(self, coefs: np.ndarray) -> np.ndarray:
@@ -66,10 +66,13 @@ class Squares:
 
     def correlate(self, residuals: np.ndarray) -> np.ndarray:
         """The weighted products with the centred columns."""
-        return self._centred(self.design.weigh_rows(self._weighted(residuals)))
+        return self._centred(self.design.weigh_rows(self.weighted(residuals)))
+
+    def weighted(self, values: np.ndarray) -> np.ndarray:
+        return values if self.weights is None else values * self.weights
 
     def sum_of_squares(self, residuals: np.ndarray) -> np.ndarray:
-        return self.design.peers.sum(np.einsum("ki,ki->k", self._weighted(residuals), residuals))
+        return self.design.peers.sum(np.einsum("ki,ki->k", self.weighted(residuals), residuals))
 
     def squares_along(self, directions: np.ndarray) -> np.ndarray:
         """The sum of squares of what each direction fits, a few at a time."""
@@ -99,6 +102,10 @@ class Squares:
         roots = 1 if self.roots is None else self.roots[0, chosen, None]
         return (self.design.rows(chosen)[:, :-1] - self.means) * roots, self.targets.T[chosen] * roots
 
+    def of_columns(self, chosen: np.ndarray, output: int) -> "Squares":
+        numbers, targets = self.design.numbers_of_columns(chosen), self.targets[output, :, None]
+        return Squares(numbers, targets, self.weights, bool(self.design.bias), self.design.team.size)
+
     def in_plain_terms(self, coefs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.design.in_plain_terms(self._with_intercepts(coefs, self.target_means))
 
@@ -125,9 +132,6 @@ class Squares:
 
     def _with_intercepts(self, coefs: np.ndarray, levels: np.ndarray | float) -> np.ndarray:
         return np.column_stack([coefs, levels - np.einsum("kj,j->k", coefs, self.means)])
-
-    def _weighted(self, values: np.ndarray) -> np.ndarray:
-        return values if self.weights is None else values * self.weights
 
     def _centred(self, sums: np.ndarray) -> np.ndarray:
         return sums[:, :-1] - sums[:, -1:] * self.means

@@ -13,7 +13,7 @@ from fastml._base.rounding import set_rounded
 from fastml._base.targets import read_numbers
 from fastml._base.training import read_regression
 from fastml._base.warnings import warn_unconverged
-from fastml._convex.lasso import solve_lasso
+from fastml._convex.lasso import Settings, solve_lasso
 from fastml._convex.ridge import Fit, singular_values, solve_ridge
 from fastml._convex.squares import Squares
 from fastml.linear_model._base import _Linear, warm_coefs
@@ -48,15 +48,9 @@ class _Regression(MultiOutputMixin, Regressor, _Linear):
 
     def _solve(self, problem: Squares, alpha: float, tolerance: float, most_iterations: int | None) -> Fit:
         if self.positive:
-            settings = (
-                np.zeros(problem.width),
-                0,
-                alpha,
-                True,
-                tolerance / 100,
-                most_iterations or _MOST_POSITIVE_SWEEPS,
-            )
-            outputs = [solve_lasso(problem, output, *settings) for output in range(len(problem.targets))]
+            settings = Settings(0, alpha, True, tolerance / 100, most_iterations or _MOST_POSITIVE_SWEEPS)
+            starts = np.zeros((len(problem.targets), problem.width))
+            outputs = [solve_lasso(problem, output, start, settings) for output, start in enumerate(starts)]
             coefs, sweeps, converged, _ = map(np.array, zip(*outputs, strict=True))
             fit = Fit(coefs, iterations=sweeps, converged=all(converged))
         else:
@@ -171,8 +165,9 @@ class _SparseRegression(_Regression):
         problem = self._pose(X, y, sample_weight)
         starts = warm_coefs(self, (len(problem.targets), problem.width))
         strength = self.alpha * problem.total_weight
-        settings = (strength * self.l1_ratio, strength * (1 - self.l1_ratio), self.positive, self.tol, self.max_iter)
-        outputs = [solve_lasso(problem, output, start, *settings) for output, start in enumerate(starts)]
+        l1, l2 = strength * self.l1_ratio, strength * (1 - self.l1_ratio)
+        settings = Settings(l1, l2, self.positive, self.tol, self.max_iter)
+        outputs = [solve_lasso(problem, output, start, settings) for output, start in enumerate(starts)]
         coefs, sweeps, converged, gaps = zip(*outputs, strict=True)
         if not all(converged):
             warn_unconverged(self)

@@ -179,9 +179,8 @@ def _by_opponent(solutions: list[Solution], members: list[np.ndarray]) -> np.nda
     """LIBSVM's layout: a column for each row, holding its coefficient against each class but its own."""
     coefs = np.zeros((len(members) - 1, sum(map(len, members))))
     for (first, second), solution in zip(combinations(range(len(members)), 2), solutions, strict=True):
-        coefs[second - 1, members[first]], coefs[first, members[second]] = np.split(
-            solution.coefs, [len(members[first])]
-        )
+        coefs[second - 1, members[first]] = solution.coefs[: len(members[first])]
+        coefs[first, members[second]] = solution.coefs[len(members[first]) :]
     return coefs
 
 

@@ -72,10 +72,10 @@ class LinearSVC(_LinearClassifier):
         design = Design(numbers, bias, centre=False, n_jobs=self.n_jobs, merge=not is_l1)
         costs = self.C * (np.ones(len(labels)) if weights is None else weights)
         classes, solutions = np.arange(len(self.classes_)), []
-        positives = [classes[:, None]] if is_joint else classes[int(len(classes) == 2) :]
+        positives = [classes] if is_joint else classes[int(len(classes) == 2) :]
         with progress("Solving", len(positives), "problem", shown=bool(self.verbose)) as advance:
             for positive in positives:
-                signs = np.where(labels == positive, 1.0, -1.0)
+                signs = np.where(labels == np.reshape(positive, (-1, 1)), 1.0, -1.0)
                 is_squared = self.loss == "squared_hinge" and not is_joint
                 problem = (JointHinge if is_joint else Hinge)(design, signs, costs, is_squared)
                 solutions.append((problem.solve_l1 if is_l1 else problem.solve_l2)(self.tol, self.max_iter))

@@ -69,10 +69,11 @@ class Dual:
                 is_stuck = False
                 continue
             advance(0, f"gap {highest - lowest:.2g}")
-            before = self.coefs[rows]
-            steps += self._improve(rows, max(_GAP_SHARE * (highest - lowest), 0.5 * settings.tolerance), limit - steps)
+            before, is_whole = self.coefs[rows], len(rows) == len(self.coefs)
+            share = 0 if is_whole and not self.is_hard else _GAP_SHARE
+            steps += self._improve(rows, max(share * (highest - lowest), 0.5 * settings.tolerance), limit - steps)
             is_stuck = not self._propagate(rows, self.coefs[rows] - before)
-            kept, rounds = self._worth_keeping(rows, kept), rounds + 1
+            kept, rounds = _NO_ROWS if is_whole else self._worth_keeping(rows, kept), rounds + 1
             if settings.shrinking and self.source.can_shrink and not self.is_hard and rounds % _SHRINK_EVERY == 0:
                 self._shrink()
         _check_finite(self.residuals)

@@ -73,3 +73,12 @@ def test_crammer_singer_reaches_the_optimum(n_classes, shape, density):
     assert_allclose(LinearSVC(**settings).fit(X, y).decision_function(X), expected.decision_function(X), atol=2e-3)
     doubled = LinearSVC(**settings).fit(np.vstack([X, X]), np.tile(y, 2), np.tile(weights / 2, 2))
     assert_allclose(ours.coef_, doubled.coef_, atol=1e-3)
+
+
+@pytest.mark.parametrize(("shape", "n_classes"), [((300, 1000), 2), ((400, 130), 5)])
+def test_a_nearly_hard_margin_takes_few_steps_on_correlated_columns(rng, shape, n_classes):
+    X = 3 * rng.normal(size=(shape[0], 4)) @ rng.normal(size=(4, shape[1])) + rng.normal(size=shape)
+    X[:, 0] *= 1e5 if n_classes == 2 else 1  # too long a column for the rows' span
+    y = X[:, 1:9].sum(axis=1).argsort().argsort() * n_classes // len(X)
+    model = LinearSVC(multi_class="ovr" if n_classes == 2 else "crammer_singer", max_iter=200).fit(X, y)
+    assert model.score(X, y) == 1
