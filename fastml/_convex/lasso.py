@@ -73,7 +73,7 @@ def _solve_whole(problem: Squares, output: int, start: np.ndarray, settings: Set
     else:  # the intercept is then a coefficient like the others, but with no penalty
         roots = np.ones((1, problem.n_rows)) if problem.roots is None else problem.roots
         side, point = problem.design.weigh_rows(target * roots**2), np.append(start, -start @ problem.means)[None]
-        curvature = RowCurvature(problem.design, roots, np.append(np.full(width, l2), 0)[None])
+        curvature = RowCurvature(problem.design, roots, np.append(np.full(width, l2, float), 0)[None])
     is_penalised = np.arange(point.size)[None] < width
     floors = np.where(is_penalised & positive, 0, -np.inf)
 

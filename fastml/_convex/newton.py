@@ -16,9 +16,9 @@ from fastml._native.linear.vectors import inner
 
 _ROUNDING = 1e-14
 _SMALL = 1 << 20  # cells
-_SUFFICIENT_DECREASE = 1e-4
+_SUFFICIENT_DECREASE, _STILL_STEEP = 1e-4, 0.8
 _FEWEST_ADDED = 200
-_MOST_SHORTENINGS, _MOST_SWEEPS = 50, 200
+_MOST_TRIES, _MOST_SWEEPS = 50, 200
 
 
 class Solution(NamedTuple):
@@ -51,6 +51,7 @@ class Objective:
         value = first_value = promised = self._evaluate(coefs, margins)
         first_roots, damping = self.roots.copy(), 0.0
         first_diagonal = cache(lambda: self.design.weigh_rows(first_roots * first_roots.sum(axis=0), of_squares=True))
+        may_damp = self.design.is_sparse or not self.l2.all()  # otherwise it would only drown a weak penalty
         with serial_blas:
             for iteration in range(1, most_iterations + 1):
                 enough = max(tolerance / 100, _ROUNDING) * abs(value)
@@ -70,7 +71,7 @@ class Objective:
                 is_done = promised <= (enough if is_cheap else 10 * enough) or not length
                 if (is_done and not damping) or abs(value) < _ROUNDING * first_value:
                     return Solution(coefs, iteration, length > 0 or promised <= 100 * enough, value)
-                damping = 0 if is_done else _next_damping(damping, length)
+                damping = 0 if is_done or not may_damp else _next_damping(damping, length)
         return Solution(coefs, most_iterations, False, value)
 
     def _worth_moving(self, coefs: np.ndarray, diagonal: Callable[[], np.ndarray]) -> tuple[Design, Any]:
@@ -99,16 +100,22 @@ class Objective:
         self, coefs: np.ndarray, margins: np.ndarray, value: float, step: np.ndarray, promised: float
     ) -> tuple[np.ndarray, np.ndarray, float, float]:
         """The new coefficients, margins and value, and the share of the step that gave them."""
-        moves, length = self.design.times(step), 1.0
-        for _ in range(_MOST_SHORTENINGS if promised > 0 else 0):
+        moves, length, short, long = self.design.times(step), 1.0, 0.0, 1.0
+        for left in reversed(range(_MOST_TRIES if promised > 0 else 0)):
             tried = (
                 (coefs + step, margins + moves) if length == 1 else (coefs + length * step, margins + length * moves)
             )
             reached = self._evaluate(*tried)
-            if reached <= value - _SUFFICIENT_DECREASE * length * promised + _ROUNDING * abs(value):
+            if not reached <= value - _SUFFICIENT_DECREASE * length * promised + _ROUNDING * abs(value):
+                long = length
+            elif long - length > 0.01 * length and reached < value - _STILL_STEEP * length * promised and left:
+                short = length  # of the kink that stopped the step, which would stop the next one too
+            else:
                 return *tried, reached, length
-            # The minimum of the parabola through what is known.
-            length *= max(0.1, length * promised / (2 * (reached - value + length * promised)))
+            if short:
+                length = (short + long) / 2
+            else:  # the minimum of the parabola through what is known
+                length *= max(0.1, length * promised / (2 * (reached - value + length * promised)))
         return coefs, margins, self._evaluate(coefs, margins), 0
 
     def _evaluate(self, coefs: np.ndarray, margins: np.ndarray) -> float:
