@@ -194,8 +194,8 @@ class RowCurvature:
 
     def _inverse_by_rows(self) -> Callable | None:
         """Few rows bear on a hinge's curvature, and rough steps throw them in and out. Woodbury's identity is exact."""
-        design, scales = self.design, self.l2.mean(axis=0)
-        if design.peers.size > 1 or not scales.all():
+        design, penalties = self.design, self.l2.mean(axis=0)
+        if design.peers.size > 1 or not penalties.all():
             return None
         bearing = np.count_nonzero(self.roots, axis=0)
         rank = (bearing if self.shared is None else np.maximum(bearing - 1, 0)).sum()
@@ -203,16 +203,18 @@ class RowCurvature:
             return None
         chosen = np.flatnonzero(bearing)
         owners, mixes = _rank_one_terms(self.roots[:, chosen])
-        rows = design.rows(chosen) / np.sqrt(scales)
+        rows = design.rows(chosen)
+        # The rounding of a very long column would outweigh the others, so it takes a stiffer penalty here.
+        longest = np.einsum("ij,ij->j", rows, rows) * self.own.max()
+        scales = np.maximum(penalties, longest / _LARGEST_IN_KERNEL) ** -0.5
+        rows *= scales
         kernel, rows = (rows @ rows.T)[owners].take(owners, axis=1) * (mixes @ mixes.T), rows[owners]
-        if kernel.diagonal().max() > _LARGEST_IN_KERNEL:  # its rounding would outweigh the penalty
-            return None
         factor = Factor(kernel + np.eye(len(kernel)))
 
         def solve(target: np.ndarray) -> np.ndarray:
-            scaled = target / np.sqrt(scales)
+            scaled = target * scales
             amounts = factor.solve(np.einsum("ik,ik->i", rows @ scaled.T, mixes))
-            return (scaled - (mixes.T * amounts) @ rows) / np.sqrt(scales)
+            return (scaled - (mixes.T * amounts) @ rows) * scales
 
         return solve
 

@@ -56,8 +56,11 @@ def _solve_in_parts(problem: Squares, output: int, start: np.ndarray, settings: 
             weighted = problem.weighted(target)
             total, explained = inner(weighted, target), inner(weighted, target - residuals)
             return Fit(coefs, sweeps, converged, _duality_gap(coefs, pulls, total, explained, settings))
-        added = wanting[np.argsort(-strengths[wanting])[: max(_FEWEST_ADDED, len(used) // 2)]]
-        part = problem.of_columns(chosen := np.union1d(used, added), output)
+        room = max(_FEWEST_ADDED, len(used) // 2, problem.n_rows // 20)  # parts wider than they are tall crawl
+        chosen = np.union1d(used, wanting[np.argsort(-strengths[wanting])[:room]])
+        if len(chosen) > max(_MOST_IN_GRAM, problem.width / 4):  # a part would save little
+            return _solve_whole(problem, output, coefs, settings)
+        part = problem.of_columns(chosen, output)
         coefs[chosen], taken, is_solved, _ = _solve_whole(part, 0, coefs[chosen], settings)
         residuals, sweeps = target - part.fitted(coefs[None, chosen]), max(sweeps + 1, taken)
 

@@ -47,6 +47,13 @@ def test_a_weak_l1_penalty_reaches_the_optimum(rng, spoiler, l1_ratio):
     assert model.dual_gap_ < 1e-5
 
 
+def test_positive_coefficients_can_fit_wide_rows_exactly(rng):
+    X, y, _ = make_wide(rng)
+    model = LinearRegression(positive=True).fit(X, y)
+    assert model.coef_.min() >= 0
+    assert_allclose(model.predict(X), y, atol=1e-5)
+
+
 def test_dependent_sparse_columns_get_the_shortest_answer(rng):
     X = sparse.random_array((4000, 1250), density=0.01, rng=rng, format="csc")
     coefs = LinearRegression().fit(sparse.hstack([X, 3 * X[:, :5]]), rng.normal(size=4000)).coef_

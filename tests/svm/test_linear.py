@@ -82,3 +82,12 @@ def test_a_nearly_hard_margin_takes_few_steps_on_correlated_columns(rng, shape, 
     y = X[:, 1:9].sum(axis=1).argsort().argsort() * n_classes // len(X)
     model = LinearSVC(multi_class="ovr" if n_classes == 2 else "crammer_singer", max_iter=200).fit(X, y)
     assert model.score(X, y) == 1
+    assert model.n_iter_ < (30 if n_classes == 2 else 120)
+
+
+def test_an_offset_does_not_end_a_wide_fit_early(rng):
+    X, y = rng.normal(size=(60, 900)) + 1e4, np.arange(60) % 2
+    signs, rows = 2 * y - 1, np.column_stack([X, np.ones(60)])
+    duals = np.linalg.solve(rows @ rows.T + np.eye(60) / 2, signs)
+    assert (duals * signs > 0).all()  # so every row is short of its margin, and the optimum is a ridge's
+    assert_allclose(LinearSVC().fit(X, y).coef_[0], duals @ X, atol=1e-5)
