@@ -13,6 +13,7 @@ from fastml._native.common.team import Team
 from fastml._native.linear.vectors import inner
 
 _MOST_PIVOTS = 12
+_SETTLED = 1e-3
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,16 @@ class SparseQuadratic:
         """
         point, slopes, sweeps, team = self.start.copy(), self.slopes, 0, Team(1)
         at_once = 10 if self.curvature.is_exact else 30  # sweeps, which should cost about as much as a Newton step
+        was_close = False
         while sweeps < most_sweeps:
             descent = self.curvature.descent(point, slopes, self.l1, self.floors)
             largest, taken = descent.sweep(min(at_once, most_sweeps - sweeps), enough, team)
             enough = enough if sweeps else max(enough, share * largest)
             sweeps += taken
-            if largest <= enough and (sweeps > taken or not largest):
+            # Small moves can hide a long crawl, so where exact steps are at hand the final answer takes them.
+            is_crawling = self.curvature.is_exact and not share and largest > _SETTLED * enough and not was_close
+            was_close = largest <= enough
+            if was_close and not is_crawling and (sweeps > taken or not largest):
                 return point, sweeps, True
             if self.is_softmax:
                 middles = np.sort(point, axis=0)[[(len(point) - 1) // 2, len(point) // 2]]
