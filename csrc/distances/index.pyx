@@ -4,11 +4,12 @@ cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.string cimport memcpy
 from libcpp.algorithm cimport sort
 from libcpp.vector cimport vector
 
 from fastml._native.common.arrays cimport allocate
-from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, prefetch
+from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, prefetch, some_doubles
 from fastml._native.common.sort cimport index_of, key_of, keyed, sort_keyed
 from fastml._native.common.team cimport Team, blocks
 from fastml._native.distances.best cimport (
@@ -21,6 +22,9 @@ import numpy as np
 cdef enum:
     MOST_LISTED = 16 * DOUBLE_LANES
     BATCHES_PER_THREAD = 4
+    FEWEST_GATHERED = 12        # queries
+    GATHERED_AT_ONCE = 1 << 15  # neighbours, whose pools then stay in the cache
+    MOST_IN_SLAB = 1 << 22
 
 
 cdef class Index:
@@ -52,16 +56,88 @@ cdef class Index:
         search.visitor, visitor.rows = visitor, own_rows
         search.run_within(radii)
 
-    def within(self, queries, radii, Team team, own_rows, Py_ssize_t most):
-        """(distances, rows, starts), as in a CSR matrix. Raises MemoryError once more than `most` are found."""
+    def within(self, queries, radii, Team team, own_rows, Lists lists):
+        """Add the queries' neighbours to the end of the lists."""
         cdef Search search = Search(self, queries, team, own_rows, POOLED)
-        search.pools.resize(search.count)
-        search.room, search.batch_size = most, max(1, min(search.batch_size, most // (4 * team.size * self.count)))
-        search.starts = np.concatenate([[0], np.cumsum(search.run_within(radii))])
-        search.distances = np.empty(search.starts[search.count])
-        search.rows = np.empty(search.starts[search.count], np.int64)
-        team.map(search.write_pools, search.batches())
-        return search.distances, search.rows, search.starts
+        search.lists, search.step = lists, FEWEST_GATHERED
+        search.batch_size = max(1, min(search.batch_size, lists.most // (4 * team.size * self.count)))
+        search.run_within(radii)
+        lists.filled += search.count
+
+
+@cython.final
+cdef class Lists:
+    """For each query, its neighbours within a radius, in order. Raises MemoryError once it holds more than `most`."""
+
+    cdef readonly cnp.ndarray sizes
+    cdef vector[double*] places  # of each query's distances, which its rows follow
+    cdef list slabs              # few and large, since those are the quickest to get
+    cdef double* free
+    cdef Py_ssize_t most, total, n_free, filled
+
+    def __init__(self, Py_ssize_t count, Py_ssize_t most):
+        self.sizes, self.slabs, self.most = np.empty(count, np.int64), [], most
+        self.places.resize(count)
+
+    cdef Py_ssize_t take(self, const int32_t* queries, Py_ssize_t count, vector[Neighbour]* pools) except -1:
+        """Empties the queries' pools. Returns how many neighbours they held."""
+        cdef int64_t* sizes = <int64_t*>cnp.PyArray_DATA(self.sizes) + self.filled
+        cdef Py_ssize_t i, size, taken = 0
+        for i in range(count):
+            taken += pools[i].size()
+        cdef double* place = self.reserve(taken)
+        with nogil:
+            for i in range(count):
+                sizes[queries[i]] = size = pools[i].size()
+                self.places[self.filled + queries[i]] = place
+                write_in_order(pools[i].data(), size, place, <int64_t*>(place + size))
+                pools[i].clear()
+                place += 2 * size
+        return taken
+
+    cdef double* reserve(self, Py_ssize_t count) except NULL:
+        self.total += count
+        if self.total > self.most:
+            raise MemoryError("Too many neighbours to hold. Use a smaller radius, or fewer queries at a time.")
+        if count >= self.n_free:
+            self.n_free = min(4 * self.total, max(count, <Py_ssize_t>MOST_IN_SLAB))
+            self.free = <double*>allocate(self.slabs, 16 * self.n_free)
+        self.free, self.n_free = self.free + 2 * count, self.n_free - count
+        return self.free - 2 * count
+
+    def ragged(self, bint of_rows):
+        """An array that holds an array for each query, of the rows or else of the distances."""
+        cdef const int64_t[::1] sizes = self.sizes
+        cdef object[::1] arrays = np.empty(sizes.shape[0], object)
+        cdef cnp.npy_intp query, size
+        for query in range(sizes.shape[0]):
+            size = sizes[query]
+            arrays[query] = array = cnp.PyArray_SimpleNewFromData(
+                1, &size, cnp.NPY_INT64 if of_rows else cnp.NPY_DOUBLE, self.places[query] + of_rows * size
+            )
+            cnp.set_array_base(array, self.slabs)
+        return arrays.base
+
+    def joined(self, bint of_rows):
+        """The same end to end, with rows as int32."""
+        cdef const int64_t[::1] sizes = self.sizes
+        cdef cnp.ndarray joined = np.empty(self.total, np.int32 if of_rows else np.float64)
+        cdef double* distances = <double*>cnp.PyArray_DATA(joined)
+        cdef int32_t* rows = <int32_t*>distances
+        cdef Py_ssize_t query, i, first = 0
+        with nogil:
+            for query in range(sizes.shape[0]):
+                if of_rows:
+                    for i in range(sizes[query]):
+                        rows[first + i] = (<int64_t*>self.places[query])[sizes[query] + i]
+                else:
+                    memcpy(distances + first, self.places[query], 8 * sizes[query])
+                first += sizes[query]
+        return joined
+
+    def starts(self):
+        """As in a CSR matrix."""
+        return np.concatenate([[0], np.cumsum(self.sizes)])
 
 
 @cython.final
@@ -73,27 +149,25 @@ cdef class Search:
     cdef object queries
     cdef Visitor visitor
     cdef Keeping keeping
-    cdef Py_ssize_t count, k, batch_size, room
+    cdef Py_ssize_t count, k, batch_size
+    cdef Py_ssize_t step  # how many queries of a batch to answer together
     cdef const int32_t[::1] order, own_rows
     cdef const double[:] radii
-    cdef cnp.ndarray distances, rows, sizes, starts
-    cdef vector[vector[Neighbour]] pools  # for a search by radius, one for each query
+    cdef cnp.ndarray distances, rows, sizes
+    cdef Lists lists
 
     def __init__(self, Index index, queries, Team team, own_rows, Keeping keeping):
         self.index, self.queries, self.team, self.keeping = index, queries, team, keeping
         self.count, self.own_rows = queries.shape[0], own_rows
         self.order = index.order_queries(queries, team)
         cdef Py_ssize_t fewest = team.size * BATCHES_PER_THREAD if team.size > 1 else 1
-        self.batch_size = min(index.batch_size, blocks(self.count, fewest))
-
-    cdef batches(self):
-        return range(0, self.count, self.batch_size)
+        self.step = self.batch_size = min(index.batch_size, blocks(self.count, fewest))
 
     cdef int run(self) except -1:
         if self.count <= self.batch_size:
             self.answer(0)
         else:
-            self.team.map(self.answer, self.batches())
+            self.team.map(self.answer, range(0, self.count, self.batch_size))
         return 0
 
     cdef run_within(self, radii):
@@ -102,15 +176,22 @@ cdef class Search:
         return self.sizes
 
     cpdef answer(self, Py_ssize_t first):
-        cdef Py_ssize_t i, query, count = min(self.batch_size, self.count - first)
+        cdef Py_ssize_t count, end = min(first + self.batch_size, self.count)
+        cdef vector[vector[Neighbour]] pools
+        pools.resize(end - first)
+        while first < end:
+            count = min(self.step, end - first)
+            self.answer_some(first, count, pools.data())
+            first += count
+
+    cdef int answer_some(self, Py_ssize_t first, Py_ssize_t count, vector[Neighbour]* pools) except -1:
+        cdef Py_ssize_t i, query
         cdef Py_ssize_t length = max(blocks(self.k, DOUBLE_LANES), SHORT_VECS) if self.keeping == LISTED else 0
         cdef list memory = []
         cdef Doubles* lists = <Doubles*>allocate(memory, count * (2 * length * sizeof(Doubles) + sizeof(Best) + 4))
         cdef Best* found = <Best*>(lists + count * 2 * length)
         cdef int32_t* queries = <int32_t*>(found + count)
-        cdef vector[vector[Neighbour]] pools
         with nogil:
-            pools.resize(count)
             for i in range(count * 2 * length):
                 lists[i] = doubles(INFINITY)
             for i in range(count):
@@ -127,10 +208,9 @@ cdef class Search:
                 if self.k:
                     self.prefetch_results(queries[min(i + 8, count - 1)])
                 self.record(queries[i], &found[i])
-        for i in range(count if self.pools.size() else 0):
-            self.room -= self.pools[queries[i]].size()
-        if self.room < 0:
-            raise MemoryError("Too many neighbours to hold. Use a smaller radius, or fewer queries at a time.")
+        if self.lists is not None:
+            self.step = FEWEST_GATHERED + count * GATHERED_AT_ONCE // (self.lists.take(queries, count, pools) + 1)
+        return 0
 
     cdef inline void prefetch_results(self, Py_ssize_t query) noexcept nogil:
         cdef Py_ssize_t end
@@ -141,51 +221,44 @@ cdef class Search:
     cdef int record(self, Py_ssize_t query, Best* best) except -1 nogil:
         cdef Py_ssize_t i, k = self.k
         if not k:
-            if self.keeping == POOLED:
-                self.pools[query].swap(best.pool[0])
-                best.count = self.pools[query].size()
             (<int64_t*>cnp.PyArray_DATA(self.sizes))[query] = best.count
             return 0
         cdef double* distances = <double*>cnp.PyArray_DATA(self.distances) + query * k
         cdef int64_t* rows = <int64_t*>cnp.PyArray_DATA(self.rows) + query * k
         if self.keeping == POOLED:
             trim_pool(best)
-            return write_in_order(best.pool[0], distances, rows)
+            return write_in_order(best.pool.data(), k, distances, rows)
         for i in range(k):
             distances[i], rows[i] = (<double*>best.distances)[i], <int64_t>(<double*>best.rows)[i]
         return 0
 
-    def write_pools(self, Py_ssize_t first):
-        cdef double* distances = <double*>cnp.PyArray_DATA(self.distances)
-        cdef int64_t* rows = <int64_t*>cnp.PyArray_DATA(self.rows)
-        cdef const int64_t* starts = <int64_t*>cnp.PyArray_DATA(self.starts)
-        cdef Py_ssize_t query
-        with nogil:
-            for query in range(first, min(first + self.batch_size, self.count)):
-                write_in_order(self.pools[query], distances + starts[query], rows + starts[query])
-                vector[Neighbour]().swap(self.pools[query])
 
-
-cdef int write_in_order(vector[Neighbour]& pool, double* distances, int64_t* rows) except -1 nogil:
+cdef int write_in_order(const Neighbour* pool, Py_ssize_t count, double* distances, int64_t* rows) except -1 nogil:
     """A radix sort on coarse distances leaves only short runs to be compared exactly."""
-    cdef Py_ssize_t i, run = 0, count = pool.size()
-    cdef double farthest = 1e-300
-    cdef vector[uint64_t] items
-    cdef vector[Neighbour] ordered
-    items.resize(2 * count)
-    ordered.resize(count)
+    cdef uint64_t* items = <uint64_t*>rows  # the results' own memory serves the sort
+    cdef Py_ssize_t i, first = 0, end
+    cdef Doubles farthest = doubles(1e-300)
     for i in range(count):
-        farthest = max(farthest, pool[i].first)
-    cdef double scale = (0xFFFF if count < 2048 else 0x3FFFFF) / farthest
+        distances[i] = pool[i].first
+    for i in range(blocks(count, DOUBLE_LANES)):
+        farthest = farthest.max(some_doubles(distances + i * DOUBLE_LANES, count - i * DOUBLE_LANES))
+    cdef double scale = (0xFFFF if count < 2048 else 0x3FFFFF) / farthest.largest()
     for i in range(count):
-        items[i] = keyed(<uint32_t>(pool[i].first * scale) if scale else 0, i)
-    sort_keyed(items.data(), count, items.data() + count)
-    for i in range(count):
-        ordered[i] = pool[index_of(items[i])]
-        if i + 1 == count or key_of(items[i + 1]) != key_of(items[i]):
-            if i > run:
-                sort(ordered.begin() + run, ordered.begin() + i + 1)
-            run = i + 1
-    for i in range(count):
-        distances[i], rows[i] = ordered[i].first, ordered[i].second
+        items[i] = keyed(<uint32_t>(distances[i] * scale) if scale else 0, i)
+    sort_keyed(items, count, <uint64_t*>distances)
+    cdef vector[Neighbour] run
+    while first < count:
+        if first + 1 == count or key_of(items[first + 1]) != key_of(items[first]):
+            i = index_of(items[first])
+            distances[first], rows[first], first = pool[i].first, pool[i].second, first + 1
+            continue
+        end = first
+        while end < count and key_of(items[end]) == key_of(items[first]):
+            run.push_back(pool[index_of(items[end])])
+            end += 1
+        sort(run.begin(), run.end())
+        for i in range(end - first):
+            distances[first + i], rows[first + i] = run[i].first, run[i].second
+        first = end
+        run.clear()
     return 0

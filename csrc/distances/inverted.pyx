@@ -20,7 +20,7 @@ from fastml._native.common.team cimport Team, blocks
 from fastml._native.distances.best cimport Best, Neighbour, offer
 from fastml._native.distances.index cimport Batch, Index
 from fastml._native.distances.metric cimport (
-    BLOCK, BLOCK_VECS, CHEBYSHEV, COSINE, MINKOWSKI, Metric, add_term, at_most, cosine_distance, distance_of,
+    BLOCK, BLOCK_VECS, CHEBYSHEV, COSINE, MINKOWSKI, Metric, add_term, at_most, cosine_distances, distance_of,
     first_bits, gauge_limit, has_squares, metric_of
 )
 
@@ -207,7 +207,7 @@ cdef class Lookup:
 
     cdef inline double exact_distance(self, Py_ssize_t row) noexcept nogil:
         if self.metric.kind == COSINE and self.shared[row] <= 0.5:
-            return cosine_distance(0, self.shared[row])
+            return cosine_distances(doubles(0), doubles(self.shared[row])).first()
         return self.dense_distance(row) if self.group else self.merged_distance(row)
 
     cdef double dense_distance(self, Py_ssize_t row) noexcept nogil:

@@ -104,6 +104,17 @@ cdef inline void measure_as(
         gauges[v] = sums[v]
 
 
+cdef inline void multiply_block(const double* query, Block block, Py_ssize_t width, Doubles* products) noexcept nogil:
+    cdef Py_ssize_t j, v
+    for v in range(BLOCK_VECS):
+        products[v] = doubles(0)
+    for j in range(width):
+        for v in range(BLOCK_VECS):
+            products[v] = products[v] + (
+                load_doubles(block.values + j * block.stride + v * DOUBLE_LANES) * query[j]
+            ).unfused()
+
+
 cdef inline uint32_t first_bits(Py_ssize_t count) noexcept nogil:
     return 0xFFFFFFFFU if count >= BLOCK else (1U << count) - 1
 
@@ -124,7 +135,7 @@ cdef inline double distance_of(
     if metric.kind == EUCLIDEAN:
         return sqrt(gauge)
     if metric.kind == COSINE:
-        return cosine_distance(gauge, dot_in_order(a, b, stride, metric.width))
+        return cosine_distances(doubles(gauge), doubles(dot_in_order(a, b, stride, metric.width))).first()
     if metric.kind == HAVERSINE:
         return 2 * asin(min(0.5 * sqrt(gauge), 1.0))
     if metric.kind == MINKOWSKI:
@@ -132,9 +143,9 @@ cdef inline double distance_of(
     return gauge
 
 
-cdef inline double cosine_distance(double gauge, double product) noexcept nogil:
+cdef inline Doubles cosine_distances(Doubles gauges, Doubles products) noexcept nogil:
     """1 - product cancels for near rows, but is exactly 1 for orthogonal and zero ones."""
-    return 0.5 * gauge if product > 0.5 else min(1 - product, 2.0)
+    return (gauges * 0.5).where(products > 0.5, (doubles(1) - products).min(doubles(2)))
 
 
 cdef inline double dot_in_order(const double* a, const double* b, Py_ssize_t stride, Py_ssize_t width) noexcept nogil:

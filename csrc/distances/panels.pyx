@@ -1,3 +1,4 @@
+# distutils: extra_compile_args = --param=max-completely-peeled-insns=1000
 """Points packed for the tile, and the matrix of a formula between them and other rows."""
 
 cimport cython
@@ -6,13 +7,17 @@ from libc.string cimport memcpy, memset
 
 from fastml._native.common.arrays cimport allocate
 from fastml._native.common.rows cimport Rows, row_address, rows_of
-from fastml._native.common.simd cimport DOUBLE_LANES, VECTOR_BYTES, Vec
+from fastml._native.common.simd cimport DOUBLE_LANES, VECTOR_BYTES, Vec, prefetch
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.distances.formula cimport Formula, finish, formula_of
 from fastml._native.distances.tile cimport (
-    ABSOLUTE_GAP, LARGEST_GAP, PANEL_BYTES, PRODUCT, SQUARED_GAP, TILE_ROWS, TILE_VECS, add_tile, pack_panel,
+    ABSOLUTE_GAP, LARGEST_GAP, PANEL_BYTES, PRODUCT, SQUARED_GAP, TILE_ROWS, TILE_VECS, Term, add_tile, pack_panel,
     panels_per_chunk
 )
+
+
+cdef extern from "inlining.h":
+    pass
 
 
 @cython.final
@@ -66,11 +71,14 @@ cdef void fill_rows(
     Panels panels, const char* rows, Py_ssize_t first, Py_ssize_t last, const Rows* out, Py_ssize_t first_row
 ) noexcept nogil:
     cdef Vec[double] tile[TILE_ROWS * TILE_VECS]
-    cdef Py_ssize_t panel, row, size, row_bytes = row_address(out, 1) - row_address(out, 0)
+    cdef Py_ssize_t panel, row, line, size, row_bytes = row_address(out, 1) - row_address(out, 0)
     cdef char* corner
     for panel in range(first, last):
-        panels.evaluate(rows, panel, tile)
         corner, size = <char*>row_address(out, first_row) + panel * PANEL_BYTES, row_bytes - panel * PANEL_BYTES
+        for row in range(TILE_ROWS):
+            for line in range(PANEL_BYTES // 64):
+                prefetch(corner + row * row_bytes + 64 * line + 63)
+        panels.evaluate(rows, panel, tile)
         for row in range(min(<Py_ssize_t>TILE_ROWS, out.count - first_row)):
             if size >= PANEL_BYTES:  # a constant size is copied inline
                 memcpy(corner + row * row_bytes, tile + row * TILE_VECS, PANEL_BYTES)
@@ -81,21 +89,29 @@ cdef void fill_rows(
 cdef void evaluate_tile(
     const Formula* formula, const floating* rows, const floating* panel, Py_ssize_t width, floating* tile
 ) noexcept nogil:
-    cdef Vec[floating] sums[TILE_ROWS * TILE_VECS]
-    cdef Py_ssize_t v
-    for v in range(TILE_ROWS * TILE_VECS):
-        sums[v] = Vec[floating].all(0)
     if formula.term == PRODUCT:
-        add_tile[floating](PRODUCT, rows, panel, width, sums)
+        sum_tile(PRODUCT, rows, panel, width, tile)
     elif formula.term == SQUARED_GAP:
-        add_tile[floating](SQUARED_GAP, rows, panel, width, sums)
+        sum_tile(SQUARED_GAP, rows, panel, width, tile)
     elif formula.term == ABSOLUTE_GAP:
-        add_tile[floating](ABSOLUTE_GAP, rows, panel, width, sums)
+        sum_tile(ABSOLUTE_GAP, rows, panel, width, tile)
     else:
-        add_tile[floating](LARGEST_GAP, rows, panel, width, sums)
-    for v in range(TILE_ROWS * TILE_VECS):
-        sums[v].store(tile + v * Vec[floating].lanes())
+        sum_tile(LARGEST_GAP, rows, panel, width, tile)
     finish(formula, tile, TILE_ROWS * TILE_VECS)
+
+
+cdef inline void sum_tile(
+    Term term, const floating* rows, const floating* panel, Py_ssize_t width, floating* tile
+) noexcept nogil:
+    cdef Vec[floating] sums[TILE_ROWS * TILE_VECS]
+    cdef Py_ssize_t row, v
+    for row in range(TILE_ROWS):  # short loops are unrolled, which keeps the sums in registers
+        for v in range(TILE_VECS):
+            sums[row * TILE_VECS + v] = Vec[floating].all(0)
+    add_tile[floating](term, rows, panel, width, sums)
+    for row in range(TILE_ROWS):
+        for v in range(TILE_VECS):
+            sums[row * TILE_VECS + v].store(tile + (row * TILE_VECS + v) * Vec[floating].lanes())
 
 
 def finish_sums(formula, double[::1] sums):

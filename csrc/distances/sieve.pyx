@@ -10,16 +10,20 @@ from libc.string cimport memset
 from libcpp.vector cimport vector
 
 from fastml._native.common.arrays cimport allocate
-from fastml._native.common.rows cimport Rows, copy_row, prefetch_row, rows_of, transpose_rows
+from fastml._native.common.rows cimport Rows, copy_row, prefetch_row, rows_of
 from fastml._native.common.simd cimport VECTOR_BYTES, Vec, Words, dot, trailing_zeros
 from fastml._native.common.team cimport Task, Team, blocks
-from fastml._native.distances.best cimport POOLED, Best, Neighbour, offer, offer_block
+from fastml._native.distances.best cimport POOLED, Best, Neighbour, offer, offer_rows
 from fastml._native.distances.grid cimport GRID_RADIUS, Grid, Placed, place
 from fastml._native.distances.index cimport Batch, Index
-from fastml._native.distances.metric cimport BLOCK, COSINE, Block, gauge_limit, metric_of
+from fastml._native.distances.metric cimport BLOCK, COSINE, gauge_limit, metric_of
 from fastml._native.distances.tile cimport PANEL_BYTES, PRODUCT, TILE_ROWS, TILE_VECS, add_tile, panels_per_chunk
 
 import numpy as np
+
+
+cdef extern from "inlining.h":
+    pass
 
 cdef enum:
     LANES = VECTOR_BYTES // 4
@@ -151,10 +155,9 @@ cdef class Sifting:
     cdef int32_t* top_scores
     cdef Survivor* survivors
     cdef double* point
-    cdef double* block
 
     def __init__(self, Sieve sieve, queries, Py_ssize_t count, Py_ssize_t k):
-        cdef Py_ssize_t i, padded = blocks(count, TILE_ROWS) * TILE_ROWS, width = sieve.grid.width
+        cdef Py_ssize_t i, padded = blocks(count, TILE_ROWS) * TILE_ROWS
         self.sieve, self.source, self.memory = sieve, rows_of(queries), []
         self.ranked = blocks(k + 1, LANES) * LANES if 0 < k < MOST_RANKED else 0
         self.capacity = 2 * self.ranked + 2 * BLOCK
@@ -163,9 +166,7 @@ cdef class Sifting:
         self.floors = <int32_t*>allocate(self.memory, padded * 4)
         self.top_scores = <int32_t*>allocate(self.memory, count * self.ranked * 4)
         self.survivors = <Survivor*>allocate(self.memory, count * self.capacity * sizeof(Survivor))
-        self.block = <double*>allocate(self.memory, (BLOCK + 1) * width * 8)
-        self.point = self.block + BLOCK * width
-        memset(self.block, 0, BLOCK * width * 8)
+        self.point = <double*>allocate(self.memory, sieve.grid.width * 8)
         memset(self.words + count * sieve.grid.words, 0, (padded - count) * sieve.grid.words * 4)
         for i in range(count, padded):
             self.floors[i] = INT32_MAX
@@ -276,8 +277,7 @@ cdef class Sifting:
             for j in range(count):
                 rows[j] = query.survivors[query.n_survivors + j].row
                 prefetch_row(&self.sieve.points, rows[j])
-            transpose_rows(&self.sieve.points, rows, count, self.block, BLOCK)
-            offer_block(query.best, &self.sieve.metric, self.point, Block(self.block, BLOCK), rows, count)
+            offer_rows(query.best, &self.sieve.metric, self.point, &self.sieve.points, rows, count)
         self.raise_floor_to_bound(i)
         return 0
 

@@ -26,6 +26,10 @@ from fastml._native.distances.routing cimport group_by_node
 
 import numpy as np
 
+
+cdef extern from "inlining.h":
+    pass
+
 cdef enum:
     BRANCH_BYTES = 1 << 18
     FEWEST_IN_BRANCH = 1024

@@ -1,8 +1,9 @@
 """The counting pass: how much weight each pair of whole numbers has."""
 
 cimport cython
+from cython cimport floating
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, int64_t
 
 from fastml._native.common.shares cimport MOST_SHARES, count_shares, share_start
 from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, load_doubles
@@ -114,3 +115,18 @@ cdef inline Span span_of(double* values, Py_ssize_t count) noexcept nogil:
 
 cdef inline void widen(Span* span, Span other) noexcept nogil:
     span[0] = Span(min(span.low, other.low), max(span.high, other.high), span.fractions + other.fractions)
+
+
+def count_below(const floating[:, ::1] values, const floating[:, :] limits):
+    """For each limit, how many values in the same row are smaller."""
+    result = np.empty((limits.shape[0], limits.shape[1]), np.int64)
+    cdef int64_t[:, ::1] counts = result
+    cdef Py_ssize_t row, i, j, count
+    with nogil:
+        for row in range(limits.shape[0]):
+            for i in range(limits.shape[1]):
+                count = 0
+                for j in range(values.shape[1]):
+                    count += values[row, j] < limits[row, i]
+                counts[row, i] = count
+    return result

@@ -12,13 +12,14 @@ from fastml._native.common.team import Team
 from fastml._native.distances.ball_tree import BallTree
 from fastml._native.distances.index import Index
 from fastml._native.distances.inverted import Inverted
-from fastml._native.distances.scan import Scan
+from fastml._native.distances.scan import Scan, WideScan
 from fastml._native.distances.sieve import Sieve
 from fastml._native.distances.tree import Tree
 from fastml._space.metric import Metric
 
 Algorithm = Literal["auto", "brute", "kd_tree", "ball_tree"]
 
+WIDE = 1024  # columns, from which rows are better left untransposed
 _ALWAYS_TREE_COLUMNS, _MOST_BOXED_COLUMNS = 3, 12
 _PROBES, _TRIAL_POINTS, _TRIAL_CELLS = 24, 2048, 1 << 17
 _BLOCK = 32
@@ -48,6 +49,8 @@ def build_index(points: Any, metric: Metric, algorithm: Algorithm, leaf_size: in
         centre, radius = grid_for(points, room=2.5)
         if _resolves(points, radius):
             return Sieve(points, metric.name, centre, radius, team)
+    if points.shape[1] >= WIDE and metric.name != "minkowski":
+        return WideScan(points, metric.name)
     return Scan(points, metric.name, metric.p, team)
 
 

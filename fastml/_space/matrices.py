@@ -13,8 +13,8 @@ from fastml._native.common.team import Team
 from fastml._native.distances.few_centres import MOST_CENTRES, FewCentres
 from fastml._native.distances.inverted import Inverted
 from fastml._native.distances.panels import Panels, finish_sums, mirror
-from fastml._native.distances.scan import Scan
-from fastml._space.indexes import build_inverted
+from fastml._native.distances.scan import Scan, sum_wide
+from fastml._space.indexes import WIDE, build_inverted
 from fastml._space.metric import Metric
 from fastml._space.search import stays_dense, stays_sparse
 
@@ -81,7 +81,16 @@ class Pairing:
             return self._from_inverted(metric, formula)
         return self._from_tiles(*self._coordinates(metric, compressed=False), formula)
 
+    def _correlation(self) -> np.ndarray:
+        """The cosine distance between centred rows. A constant row has none."""
+        X, Y = (rows - rows.mean(axis=1, dtype=np.float64, keepdims=True) for rows in (self.X, self.Y))
+        distances = Pairing(X, X if self.Y is self.X else Y, 1, self.n_jobs).distances(Metric("cosine"))
+        distances[~X.any(axis=1)] = distances[:, ~Y.any(axis=1)] = np.nan
+        return distances
+
     def _foreign(self, metric: Metric) -> np.ndarray:
+        if metric.function == "correlation" and not (metric.options or any(map(sparse.issparse, (self.X, self.Y)))):
+            return self._correlation()
         if not metric.rule or self._is_sparse(metric):
             out = metric.foreign_distances(self.X, self.Y)
             return out.astype(self.dtype, copy=False) if metric.function in _TYPED else out
@@ -100,10 +109,17 @@ class Pairing:
     def _from_tiles(self, queries: np.ndarray, points: np.ndarray, formula: Formula) -> np.ndarray:
         is_mirrored = queries is points and points.shape[1] >= _MIRRORED_FROM_WIDTH
         queries, points = (rows.astype(self.working_dtype, copy=False) for rows in (queries, points))
-        panels, out = Panels(points, formula, self.team), self._allocate(self.working_dtype)
+        out = self._allocate(self.working_dtype)
+        panels = Panels(points, formula, self.team) if points.shape[1] < WIDE else None
 
         def fill(rows: slice) -> None:
-            panels.fill(queries[rows], out[rows], rows.start if is_mirrored else 0, self.team)
+            first = rows.start if is_mirrored else 0
+            if panels:
+                panels.fill(queries[rows], out[rows], first, self.team)
+            else:
+                sums = sum_wide(queries[rows], points[first:], formula, out.dtype == np.float32, self.team)
+                finish_sums(formula, sums.ravel())
+                out[rows, first:] = sums
 
         self.team.map(fill, self._blocks())
         if is_mirrored:

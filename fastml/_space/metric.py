@@ -8,11 +8,13 @@ from typing import Annotated, Any, Literal, Protocol, get_args, runtime_checkabl
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
+from sklearn.exceptions import DataConversionWarning
 
 from fastml._base.memory import allocate
 from fastml._base.numbers import CompressedRows, Numbers
 from fastml._base.parameters import InvalidParameterError, Range, check_value
 from fastml._base.threads import team_for
+from fastml._base.warnings import warn
 from fastml._native.distances.unit import normalise_sparse, unit_rows
 from fastml._space.rules import Rule, rule_for
 
@@ -92,6 +94,23 @@ class Metric:
 
     def check(self, numbers: Numbers, n_jobs: int | None, *, is_query: bool = False) -> float:
         """Refuse rows that this metric cannot measure. Returns their largest magnitude."""
+        largest = self.check_range(numbers, n_jobs, is_query=is_query)
+        self.warn_of_conversion(numbers)
+        return largest
+
+    def warn_of_conversion(self, numbers: Numbers) -> None:
+        if self.function not in _BOOLEAN:
+            return
+        cells = numbers.values.data if sparse.issparse(numbers.values) else numbers.values
+        if np.count_nonzero(cells) > np.count_nonzero(cells == 1):
+            warn(
+                f"The metric {self.function!r} is for booleans, but {numbers.title} has values other than 0 and 1. "
+                "They were read as true or false: 0 is false, and all the rest are true. To silence this, pass "
+                f"{numbers.title} != 0.",
+                DataConversionWarning,
+            )
+
+    def check_range(self, numbers: Numbers, n_jobs: int | None, *, is_query: bool = False) -> float:
         largest = (without_gaps(numbers) if self.takes_gaps else numbers).check_finite(n_jobs)
         if self.name == "haversine":
             _check_radians(numbers)

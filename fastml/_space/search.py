@@ -12,6 +12,7 @@ from fastml._base.numbers import CompressedRows, Numbers
 from fastml._base.threads import team_for
 from fastml._native.common.team import Team
 from fastml._native.distances.given import Given
+from fastml._native.distances.index import Lists
 from fastml._native.distances.visitor import Visitor
 from fastml._space.indexes import Algorithm, build_index
 from fastml._space.metric import Metric
@@ -62,7 +63,7 @@ class Searcher:
 
     def nearest(self, queries: Numbers | None, k: int, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
         """(distances, rows), each with k columns."""
-        found, count = [], self.count if queries is None else queries.values.shape[0]
+        found, count = [], self._count(queries)
         check_room(16 * count * k, "The result", "Ask for fewer neighbours, or fewer queries at a time.")
         for block, own_rows, _ in self._blocks(queries, n_jobs):
             if isinstance(block, CompressedRows) and not self.metric.is_native:
@@ -73,14 +74,11 @@ class Searcher:
         distances, rows = zip(*found, strict=True)
         return np.concatenate(distances), np.concatenate(rows)
 
-    def within(self, queries: Numbers | None, radius: Any, n_jobs: int | None) -> tuple[np.ndarray, ...]:
-        """(distances, rows, starts), as in a CSR matrix. `radius` may have a value for each query."""
-        most = memory_limit() // _BYTES_PER_NEIGHBOUR
-        found = self._by_radius(partial(self.index.within, most=most), queries, radius, n_jobs)
-        if len(found) == 1:
-            return found[0]
-        distances, rows, starts = zip(*found, strict=True)
-        return np.concatenate(distances), np.concatenate(rows), np.cumsum(np.concatenate([[0], *map(np.diff, starts)]))
+    def within(self, queries: Numbers | None, radius: Any, n_jobs: int | None) -> Lists:
+        """`radius` may have a value for each query."""
+        lists = Lists(self._count(queries), memory_limit() // _BYTES_PER_NEIGHBOUR)
+        self._by_radius(partial(self.index.within, lists=lists), queries, radius, n_jobs)
+        return lists
 
     def count_within(self, queries: Numbers | None, radius: Any, n_jobs: int | None) -> np.ndarray:
         return np.concatenate(self._by_radius(self.index.count_within, queries, radius, n_jobs))
@@ -94,13 +92,16 @@ class Searcher:
             block, radii = self._as_queries(own_rows, n_jobs), _read_radii(radius, len(own_rows))
             self.index.visit_within(block, radii, self._team(block, n_jobs), own_rows, visitor)
 
+    def _count(self, queries: Numbers | None) -> int:
+        return self.count if queries is None else queries.values.shape[0]
+
     def _as_queries(self, rows: np.ndarray, n_jobs: int | None) -> Any:
         if isinstance(self.points, CompressedRows):
             return CompressedRows.of(self.points.matrix()[rows])
         return self.points.take(rows, axis=0) if self.is_indexed else self._prepare(self.points[rows], n_jobs)
 
     def _by_radius(self, search: Callable, queries: Numbers | None, radius: Any, n_jobs: int | None) -> list[Any]:
-        radii = _read_radii(radius, self.count if queries is None else queries.values.shape[0])
+        radii = _read_radii(radius, self._count(queries))
         return [
             search(block, radii[first:], self._team(block, n_jobs), own_rows)
             for block, own_rows, first in self._blocks(queries, n_jobs)

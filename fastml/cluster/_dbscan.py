@@ -92,9 +92,10 @@ class DBSCAN(ClusterMixin, Estimator):
     def _predict_from_distances(self, numbers: Numbers) -> np.ndarray:
         to_cores = numbers._replace(values=numbers.values[:, self.core_sample_indices_].copy())
         searcher = Searcher(to_cores.values.T, resolve_metric("precomputed"))
-        _, rows, starts = searcher.within(to_cores, self.eps, self.n_jobs)
-        labels, is_near = np.full(len(starts) - 1, -1), np.diff(starts) > 0
-        labels[is_near] = self.labels_[self.core_sample_indices_[rows[starts[:-1][is_near]]]]
+        lists = searcher.within(to_cores, self.eps, self.n_jobs)
+        labels, is_near = np.full(len(lists.sizes), -1), lists.sizes > 0
+        nearest = lists.joined(of_rows=True)[lists.starts()[:-1][is_near]]
+        labels[is_near] = self.labels_[self.core_sample_indices_[nearest]]
         return labels
 
     def _find_cores(

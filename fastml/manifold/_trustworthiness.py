@@ -6,6 +6,7 @@ import numpy as np
 
 from fastml._base.numbers import read_matrix
 from fastml._base.parameters import PositiveCount, check_value
+from fastml._native.metrics.counting import count_below
 from fastml._space.matrices import distance_blocks
 from fastml._space.metric import MetricChoice, resolve_metric
 from fastml.neighbors import NearestNeighbors
@@ -27,7 +28,5 @@ def trustworthiness(X: Any, X_embedded: Any, *, n_neighbors: int = 5, metric: Me
     for rows, distances in distance_blocks(numbers, measure, measure.check(numbers, None), None):
         np.fill_diagonal(distances[:, rows.start :], np.inf)
         limits = np.take_along_axis(distances, neighbours[rows], axis=1)
-        for row, own_limits in zip(distances, limits, strict=True):
-            nearer = np.sort(row[row < own_limits.max()])
-            excess += int(np.maximum(np.searchsorted(nearer, own_limits) + 1 - k, 0).sum())
+        excess += int(np.maximum(count_below(distances, limits) + 1 - k, 0).sum())
     return 1 - 2 * excess / (count * k * (2 * count - 3 * k - 1))

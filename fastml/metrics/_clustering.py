@@ -13,6 +13,7 @@ from fastml._base.targets import as_array, is_text_series, read_labels
 from fastml._base.warnings import warn
 from fastml._native.distances.expansion import expand
 from fastml._native.distances.panels import Panels
+from fastml._space.indexes import WIDE
 from fastml._space.matrices import FORMULAS, Pairing, check_precomputed, distance_blocks
 from fastml._space.metric import Metric, MetricChoice, resolve_metric
 
@@ -101,7 +102,7 @@ def _distance_totals(numbers: Numbers, labels: np.ndarray, metric: Metric) -> It
         for cluster in range(len(ends) - 1):
             yield slice(None), cluster, (values @ (labels == cluster).astype(float))[None]
         return
-    if metric.name in FORMULAS and metric.name != "cosine" and not sparse.issparse(values):
+    if metric.name in FORMULAS and metric.name != "cosine" and not sparse.issparse(values) and values.shape[1] < WIDE:
         pairing = Pairing(values, values, largest, None)
         points = np.ascontiguousarray(values, pairing.working_dtype)
         panels = Panels(points, FORMULAS[metric.name], pairing.team)

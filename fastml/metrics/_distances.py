@@ -45,6 +45,8 @@ def pairwise_distances(
     queries, points = read_two(X, Y)
     measure = _resolve(metric, queries, points, kwds)
     if ensure_all_finite is not True and _needs_scipy(measure, queries, points, ensure_all_finite):
+        for numbers in (queries,) if points is queries else (queries, points):
+            measure.warn_of_conversion(numbers)
         distances = measure.left_to_scipy().foreign_distances(queries.values, points.values)
     else:
         distances = checked_pairing(queries, points, measure, n_jobs).distances(measure)

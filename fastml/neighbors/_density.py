@@ -39,10 +39,10 @@ def _log_unbounded_sums(points: Points, weights: np.ndarray, queries: Numbers, k
 
 
 def _log_bounded_sums(points: Points, weights: np.ndarray, queries: Numbers, kernel: str, h: float) -> np.ndarray:
-    distances, rows, starts = points.searcher.within(queries, np.nextafter(h, 0), None)
-    owners = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    lists = points.searcher.within(queries, np.nextafter(h, 0), None)
+    bumps = _BOUNDED[kernel][0](lists.joined(of_rows=False) / h) * weights[lists.joined(of_rows=True)]
     with np.errstate(divide="ignore"):
-        return np.log(np.bincount(owners, _BOUNDED[kernel][0](distances / h) * weights[rows], len(starts) - 1))
+        return np.log(np.bincount(np.repeat(np.arange(len(lists.sizes)), lists.sizes), bumps, len(lists.sizes)))
 
 
 def _log_integral(kernel: str, width: int) -> float:

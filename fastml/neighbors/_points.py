@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -49,7 +48,7 @@ class Points(Part, saved_name="points"):
         if not is_matrix(self.values):
             return False
         if self.values.shape[0]:
-            self.measure.check(Numbers(self.values), 1, is_query=True)
+            self.measure.check_range(Numbers(self.values), 1, is_query=True)
         return True
 
     @cached_property
@@ -61,13 +60,8 @@ class Points(Part, saved_name="points"):
         return Searcher(self.values, self.measure, self.algorithm, self.leaf_size, self.k, self.n_jobs)
 
 
-def ragged(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """An array that holds an array for each query."""
-    return np.fromiter((values[first:last] for first, last in pairwise(starts.tolist())), object, len(starts) - 1)
-
-
-def graph(distances: np.ndarray, rows: np.ndarray, starts: np.ndarray, n_points: int, mode: str) -> sparse.csr_matrix:
-    """Distances of zero stay stored, since they are edges too."""
-    weights = distances.ravel() if mode == "distance" else np.ones(rows.size)
+def graph(distances: np.ndarray | None, rows: np.ndarray, starts: np.ndarray, n_points: int) -> sparse.csr_matrix:
+    """Edges of one, if there are no distances. Distances of zero stay stored, since they are edges too."""
+    weights = np.ones(rows.size) if distances is None else distances.ravel()
     holder = sparse.csr_array if get_config().get("sparse_interface") == "sparray" else sparse.csr_matrix
     return holder((weights, rows.ravel(), starts), (len(starts) - 1, n_points))

@@ -11,9 +11,10 @@ from fastml._base.names import record_columns
 from fastml._base.numbers import Numbers, read_matrix, read_matrix_for
 from fastml._base.parameters import Jobs, PositiveCount, Range, check_value
 from fastml._base.warnings import warn
+from fastml._native.distances.index import Lists
 from fastml._space.indexes import Algorithm
 from fastml._space.metric import MetricChoice, Power, resolve_metric
-from fastml.neighbors._points import Points, graph, ragged
+from fastml.neighbors._points import Points, graph
 from fastml.neighbors._trees import _Tree
 
 Mode = Literal["connectivity", "distance"]
@@ -68,7 +69,8 @@ class _Neighbours(Estimator):
         """A row for each query, with a one or the distance in the columns of its neighbours."""
         check_value("mode", mode, Mode)
         distances, rows = self.kneighbors(X, n_neighbors)
-        return graph(distances, rows, np.arange(0, rows.size + 1, rows.shape[1]), self.n_samples_fit_, mode)
+        starts = np.arange(0, rows.size + 1, rows.shape[1])
+        return graph(distances if mode == "distance" else None, rows, starts, self.n_samples_fit_)
 
     def _read_points(self, X: Any) -> Numbers:
         """A fitted model or a tree stands for its points."""
@@ -147,18 +149,20 @@ class NearestNeighbors(_Neighbours):
 
         They are ordered by distance and then by row, with or without `sort_results`.
         """
-        distances, rows, starts = self._within(X, radius)
-        return (ragged(distances, starts), ragged(rows, starts)) if return_distance else ragged(rows, starts)
+        lists = self._within(X, radius)
+        rows = lists.ragged(of_rows=True)
+        return (lists.ragged(of_rows=False), rows) if return_distance else rows
 
     def radius_neighbors_graph(
         self, X: Any = None, radius: Any = None, mode: Mode = "connectivity", sort_results: bool = False
     ) -> sparse.csr_matrix:
         """The same as a graph, like `kneighbors_graph`."""
         check_value("mode", mode, Mode)
-        distances, rows, starts = self._within(X, radius)
-        return graph(distances, rows, starts, self.n_samples_fit_, mode)
+        lists = self._within(X, radius)
+        distances = lists.joined(of_rows=False) if mode == "distance" else None
+        return graph(distances, lists.joined(of_rows=True), lists.starts(), self.n_samples_fit_)
 
-    def _within(self, X: Any, radius: Any) -> tuple[np.ndarray, ...]:
+    def _within(self, X: Any, radius: Any) -> Lists:
         queries = self._read_queries(X)
         return self._points.searcher.within(queries, self.radius if radius is None else radius, self.n_jobs)
 

@@ -11,7 +11,7 @@ from fastml._base.parameters import Positive, PositiveCount, check_value
 from fastml._base.targets import read_weights
 from fastml._space.indexes import Algorithm
 from fastml.neighbors._density import DensityKernel, log_density
-from fastml.neighbors._points import Points, ragged
+from fastml.neighbors._points import Points
 
 _USAGE = """
 
@@ -78,8 +78,9 @@ class _Tree:
             raise ValueError("count_only and return_distance cannot both be true.")
         if count_only:
             return self._points.searcher.count_within(self._read_queries(X), r, None)
-        distances, rows, starts = self._points.searcher.within(self._read_queries(X), r, None)
-        return (ragged(rows, starts), ragged(distances, starts)) if return_distance else ragged(rows, starts)
+        lists = self._points.searcher.within(self._read_queries(X), r, None)
+        rows = lists.ragged(of_rows=True)
+        return (rows, lists.ragged(of_rows=False)) if return_distance else rows
 
     def two_point_correlation(self, X: Any, r: Any, dualtree: bool = False) -> np.ndarray:
         """For each radius in r, the number of pairs of a query and a point that are within it."""

@@ -5,7 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from sklearn import metrics as theirs
+from sklearn.exceptions import DataConversionWarning
 
 from fastml.metrics import (
     pairwise_distances,
@@ -120,3 +122,31 @@ def test_a_matrix_that_cannot_fit_is_refused_with_its_size():
 def test_mistakes_are_named(call, cause, rng):
     with pytest.raises(ValueError, match=cause):
         call(rng.random((20, 3)))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "chebyshev", "cosine"])
+@pytest.mark.parametrize(("dtype", "rounding"), [("f4", 2e-5), ("f8", 1e-11)])
+def test_wide_rows_even_where_they_share_memory(metric, dtype, rounding, rng):
+    X = rng.normal(size=(203, 1031)).astype(dtype)
+    expected = cdist(X, X, metric.replace("manhattan", "cityblock"))
+    for rows, columns in [np.s_[:, :], np.s_[:9, :], np.s_[:, :9], np.s_[1:, :130]]:
+        assert_allclose(pairwise_distances(X[rows], X[columns], metric), expected[rows, columns], rounding, 1e-14)
+    assert_allclose(found := pairwise_distances(X, metric=metric), expected, rounding, 1e-14)
+    assert_array_equal(found, found.T)
+
+
+def test_correlation_is_undefined_only_for_a_constant_row(rng):
+    X = rng.normal(size=(20, 7)) + 1e3
+    X[3] = 2
+    assert_allclose(pairwise_distances(X[:8], X[2:], "correlation"), cdist(X[:8], X[2:], "correlation"), atol=1e-12)
+
+
+@pytest.mark.parametrize("metric", ["jaccard", "dice", "yule"])
+@pytest.mark.parametrize("hold", [np.asarray, sparse.csr_array])
+def test_a_boolean_metric_warns_of_other_values(metric, hold):
+    counts = np.array([[0, 2, 1, 0], [1, 0, 1, 0], [0, 0, -1, 0.5]])
+    expected = pairwise_distances(hold(counts != 0), hold(1.0 * (counts != 0)), metric)
+    with pytest.warns(DataConversionWarning, match="Y has values other than 0 and 1.*read as true or false"):
+        assert_array_equal(pairwise_distances(hold(counts != 0), hold(counts), metric), expected)
+    with pytest.warns(DataConversionWarning, match=metric):
+        pairwise_distances_argmin(hold(counts), hold(counts != 0), metric=metric)

@@ -225,3 +225,31 @@ def test_auto_goes_by_the_data_and_not_by_its_width(rng):
 def test_mistakes_are_named(call, cause, rng):
     with pytest.raises(ValueError, match=cause):
         call(rng.random((20, 3)))
+
+
+@pytest.mark.parametrize("metric", [*BIT_FOR_BIT, "cosine"])
+@pytest.mark.parametrize(("kind", "dtype"), [(kind, "f8") for kind in KINDS] + [(KINDS[0], "f4")])
+def test_few_wide_rows_give_the_same_bits_as_a_tree(metric, kind, dtype, rng):
+    X = sample(rng, kind, 50, 1031).astype(dtype)
+    X[5], X[9] = X[3], 0
+    scan, tree = (NearestNeighbors(algorithm=name, metric=metric).fit(X[:43]) for name in ("brute", "kd_tree"))
+    assert type(scan._points.searcher.index).__name__ == "WideScan"
+    for queries in (None, X[:7], X[40:], X):
+        assert_array_equal(scan.kneighbors(queries, 11), expected := tree.kneighbors(queries, 11))
+        for found, wanted in zip(
+            *(model.radius_neighbors(queries, expected[0][:, -1]) for model in (scan, tree)), strict=True
+        ):
+            assert_array_equal(np.concatenate(found), np.concatenate(wanted))
+
+
+def test_long_lists_within_a_radius_are_whole_and_outlive_the_search(rng):
+    X = sample(rng, "tenths", 2500, 2)
+    matrix, radii = distances(X[:300], X), rng.choice([0, 0.5, np.inf], 300)
+    model = NearestNeighbors().fit(X)
+    found, rows = map(list, model.radius_neighbors(X[:300], radii))
+    edges = model.radius_neighbors_graph(X[:300], radii, "distance")
+    ranked, order = nearest(matrix, len(X))
+    is_near = ranked <= radii[:, None]
+    assert_array_equal([np.concatenate(found), edges.data], [ranked[is_near]] * 2)
+    assert_array_equal([np.concatenate(rows), edges.indices], [order[is_near]] * 2)
+    assert_array_equal(np.diff(edges.indptr), is_near.sum(axis=1))
