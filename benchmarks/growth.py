@@ -1,6 +1,6 @@
 """How our time and memory grow when a race has ten times its rows.
 
-    python -m benchmarks.growth [--data FOLDER] [RACE ...]
+    python -m benchmarks.growth [--data FOLDER] [--write-docs] [RACE ...]
 
 Each run is alone in a process, on one thread, and is timed by its CPU seconds. The extra rows are copies, with a
 little noise on any dense floats. A factor is flagged when it is over twice what the algorithm predicts.
@@ -18,11 +18,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from tqdm import tqdm
 
-from benchmarks import runner
+from benchmarks import report, runner
 from benchmarks.races import RACES
 
 FACTOR, NOISE, SLACK, FREE_MEGABYTES = 10, 0.05, 2, 8
+HEADINGS = ["Race", "s", "s, enlarged", "Factor (predicted)", "MB", "MB, enlarged", "Factor (predicted)"]
 # Every pair of rows is measured. Other races are linear, up to a logarithm.
 QUADRATIC = (
     "knn-16d",
@@ -90,13 +92,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("races", nargs="*", default=[name for name in RACES if "one-row" not in name])
     parser.add_argument("--data", type=Path)
+    parser.add_argument("--write-docs", action="store_true", help="put the table in docs/benchmarks.md")
     arguments = parser.parse_args()
     os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    print(
-        "| Race | s | s, enlarged | Factor (predicted) | MB | MB, enlarged | Factor (predicted) |\n" + "|---" * 7 + "|"
-    )
-    for name in arguments.races:
-        print("|", " | ".join(compare(name, arguments.data)), "|", flush=True)
+    rows = [compare(name, arguments.data) for name in tqdm(arguments.races)]
+    print(table := report.markdown(HEADINGS, rows))
+    if arguments.write_docs:
+        report.write_section("growth", table)
 
 
 if __name__ == "__main__":
