@@ -89,6 +89,7 @@ def test_exact_classification_equals_scikit_learn(data, edges, loss):
 
 def test_an_init_classifier(data):
     X, y, weights = data
+    X = X.astype(np.float32)  # as scikit-learn hands it to the init model, whose probabilities follow that type
     for edges in ([1.5], [1, 2]):
         ours, theirs = both(
             "Classifier", X, np.digitize(y, edges), weights, init=LogisticRegression(), min_samples_leaf=15
