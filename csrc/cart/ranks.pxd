@@ -4,8 +4,8 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libcpp.atomic cimport atomic
 from libcpp.vector cimport vector
 
+from fastml._native.common.table cimport Table
 from fastml._native.trees.midpoint cimport cut_between, midpoint
-from fastml._native.trees.table cimport Table
 
 
 cdef struct RankedColumn:

@@ -11,8 +11,8 @@ from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
 from fastml._native.common.sort cimport float_key, index_of, key_of, keyed, sort_keyed
+from fastml._native.common.table cimport Column, Run, Table
 from fastml._native.common.team cimport Team
-from fastml._native.trees.table cimport Column, Run, Table
 
 import numpy as np
 

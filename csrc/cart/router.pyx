@@ -7,7 +7,7 @@ from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
 from fastml._native.common.arrays cimport drain
-from fastml._native.trees.table cimport Table
+from fastml._native.common.table cimport Table
 
 ctypedef pair[Py_ssize_t, double] Visit  # (node, share of the row)
 

@@ -1,19 +1,9 @@
 """New rows, each a step of the way from a seed row to a partner row."""
 
 from libc.math cimport floor
-from libc.stdint cimport INT32_MAX, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 
-ctypedef fused Number:
-    float
-    double
-    int8_t
-    int16_t
-    int32_t
-    int64_t
-    uint8_t
-    uint16_t
-    uint32_t
-    uint64_t
+from fastml._native.common.numbers cimport Number
 
 
 cdef inline Number between(Number a, Number b, double step) noexcept nogil:

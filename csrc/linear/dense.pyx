@@ -11,6 +11,7 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, u
 from libc.string cimport memset
 
 from fastml._native.common.arrays cimport allocate
+from fastml._native.common.numbers cimport Number
 from fastml._native.common.random cimport random_fraction
 from fastml._native.common.simd cimport VECTOR_BYTES, Vec, dot, larger, prefetch
 from fastml._native.common.team cimport Task, Team, blocks
@@ -18,18 +19,6 @@ from fastml._native.linear.products cimport HEIGHT, SPAN, Layout, add_strip
 from fastml._native.linear.single cimport RUN_ROWS, Product, multiply_in_place
 
 import numpy as np
-
-ctypedef fused Source:
-    float
-    double
-    int8_t
-    int16_t
-    int32_t
-    int64_t
-    uint8_t
-    uint16_t
-    uint32_t
-    uint64_t
 
 cdef enum:
     MOST_SHARES = 32
@@ -250,13 +239,13 @@ cdef void load_any_block(DenseDesign design, Py_ssize_t first, Py_ssize_t count,
 
 
 cdef inline void load_block(
-    DenseDesign design, const Source* cells, Py_ssize_t first, Py_ssize_t count, floating* block
+    DenseDesign design, const Number* cells, Py_ssize_t first, Py_ssize_t count, floating* block
 ) noexcept nogil:
-    cdef Py_ssize_t i, j, columns = design.width - 1, pitch = design.pitch, size = sizeof(Source)
+    cdef Py_ssize_t i, j, columns = design.width - 1, pitch = design.pitch, size = sizeof(Number)
     cdef Py_ssize_t down = cnp.PyArray_STRIDE(design.matrix, 0) // size
     cdef Py_ssize_t across = cnp.PyArray_STRIDE(design.matrix, 1) // size
     cdef const floating* origin = <const floating*>cnp.PyArray_DATA(design.origin)
-    cdef const Source* run
+    cdef const Number* run
     cdef Py_ssize_t[MOST_BLOCK_ROWS] starts
     for i in range(count):
         starts[i] = (first + i if design.chosen is None else design.chosen[first + i]) * down

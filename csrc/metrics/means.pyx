@@ -5,8 +5,8 @@ cimport cython
 from fastml._native.common.exp cimport log
 from fastml._native.common.shares cimport count_shares, share_start
 from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, Vec, doubles, load_doubles
+from fastml._native.common.table cimport READ_ROWS, Table
 from fastml._native.common.team cimport Task, Team, blocks
-from fastml._native.trees.table cimport READ_ROWS, Table
 
 import numpy as np
 

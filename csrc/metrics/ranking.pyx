@@ -14,8 +14,8 @@ from libc.stdint cimport uint8_t
 
 from fastml._native.common.arrays cimport allocate
 from fastml._native.common.shares cimport count_shares, share_start
+from fastml._native.common.table cimport READ_ROWS, Table
 from fastml._native.common.team cimport Task, Team
-from fastml._native.trees.table cimport READ_ROWS, Table
 
 import numpy as np
 

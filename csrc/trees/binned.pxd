@@ -2,9 +2,9 @@ cimport cython
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
+from fastml._native.common.table cimport Table
 from fastml._native.common.team cimport Team
 from fastml._native.trees.codes cimport Codes
-from fastml._native.trees.table cimport Table
 
 
 cdef enum:

@@ -14,10 +14,10 @@ from libc.math cimport INFINITY, nextafter
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uintptr_t
 from libc.string cimport memcpy
 
+from fastml._native.common.table cimport Table
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.trees.codes cimport Code, CodedColumn, Codes, get_code, row_of, set_code
 from fastml._native.trees.midpoint cimport cut_between
-from fastml._native.trees.table cimport Table
 
 import numpy as np
 

@@ -2,8 +2,8 @@ cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint16_t
 from libcpp.vector cimport vector
 
+from fastml._native.common.table cimport Table
 from fastml._native.trees.cut_index cimport CutIndex
-from fastml._native.trees.table cimport Table
 
 ctypedef fused Code:
     uint8_t

@@ -3,9 +3,9 @@
 cimport cython
 from libc.stdint cimport int32_t, uint8_t
 
+from fastml._native.common.table cimport READ_ROWS, Table
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.trees.cut_index cimport CutIndex
-from fastml._native.trees.table cimport READ_ROWS, Table
 
 import numpy as np
 

@@ -6,9 +6,9 @@ from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 from libcpp.algorithm cimport sort
 
+from fastml._native.common.table cimport READ_ROWS, Table
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.trees.midpoint cimport cut_between
-from fastml._native.trees.table cimport READ_ROWS, Table
 
 import numpy as np
 

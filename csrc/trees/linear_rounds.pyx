@@ -13,8 +13,8 @@ from libc.stdint cimport int32_t
 
 from fastml._native.common.shares cimport MOST_SHARES, count_shares, share_start
 from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, load_doubles, some_doubles
+from fastml._native.common.table cimport READ_ROWS, Table
 from fastml._native.common.team cimport Task, Team, blocks
-from fastml._native.trees.table cimport READ_ROWS, Table
 
 import numpy as np
 

@@ -17,10 +17,10 @@ from libcpp.vector cimport vector
 
 from fastml._native.common.parting cimport part_rows, place
 from fastml._native.common.simd cimport Vec, Words
+from fastml._native.common.table cimport Table
 from fastml._native.common.team cimport Task, Team
 from fastml._native.trees.bag cimport AMPLIFIED, OUT_OF_BAG, Bag
 from fastml._native.trees.binned cimport SORTED, SPARSE, BinnedTable, Feature, Panel
-from fastml._native.trees.table cimport Table
 
 import numpy as np
 

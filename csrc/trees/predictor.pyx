@@ -8,10 +8,10 @@ from libcpp.vector cimport vector
 
 from fastml._native.common.exp cimport exp
 from fastml._native.common.simd cimport DOUBLE_LANES, load_doubles
+from fastml._native.common.table cimport Table
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.trees.links cimport Odds, sigmoid, softmax
 from fastml._native.trees.sweeper cimport MOST_LEAVES, SWEEP_ROWS, Sweeper
-from fastml._native.trees.table cimport Table
 from fastml._native.trees.threshold_codes cimport ThresholdCodes
 from fastml._native.trees.walker cimport CURSORS, Block, Walker
 

@@ -22,8 +22,8 @@ from libcpp.vector cimport vector
 from fastml._native.common.arrays cimport allocate
 from fastml._native.common.bitset cimport has_bit
 from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, load_doubles
+from fastml._native.common.table cimport Table
 from fastml._native.common.team cimport Task, Team, blocks
-from fastml._native.trees.table cimport Table
 from fastml._native.trees.tour cimport Fork, Tour, share_of
 
 import math

@@ -12,7 +12,7 @@ import numpy as np
 
 from fastml._base.parameters import InvalidParameterError
 from fastml._native.common.distinct import number_objects, number_strings
-from fastml._native.trees.table import is_readable
+from fastml._native.common.table import is_readable
 
 Kind = Literal["number", "date", "duration", "text", "category", "empty"]
 _EPOCH = dt.datetime(1970, 1, 1)

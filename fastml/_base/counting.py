@@ -4,8 +4,8 @@ import numpy as np
 
 from fastml._base.memory import check_room
 from fastml._base.threads import team_for
+from fastml._native.common.table import Table, is_readable
 from fastml._native.metrics.counting import count_pairs
-from fastml._native.trees.table import Table, is_readable
 
 _USUAL_SIZE = 16  # most labels are among the first few numbers
 _FREE_CELLS = 2**14

@@ -24,9 +24,9 @@ from fastml._base.progress import progress
 from fastml._base.tables import RawTable
 from fastml._base.threads import team_for
 from fastml._base.warnings import warn
+from fastml._native.common.table import Table
 from fastml._native.common.team import Team
 from fastml._native.trees.predictor import Link
-from fastml._native.trees.table import Table
 from fastml.ensemble._draws import Draws, check_drawable, count_rows, member_seeds, tree_seed
 from fastml.ensemble._members import OfMembers, fitted_tree, seeded_trees
 from fastml.ensemble._peer_forest import own_members

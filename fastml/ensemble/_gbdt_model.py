@@ -11,8 +11,8 @@ from fastml._base.estimator import with_parameters
 from fastml._base.parameters import InvalidParameterError
 from fastml._base.tables import rows_of
 from fastml._base.targets import read_numbers
+from fastml._native.common.table import Table
 from fastml._native.trees.predictor import Link
-from fastml._native.trees.table import Table
 from fastml.ensemble._classic_losses import ClassicLoss
 from fastml.ensemble._gbdt_parameters import _GradientBoostingParameters
 from fastml.ensemble._members import OfMembers, fitted_tree

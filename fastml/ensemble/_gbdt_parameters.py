@@ -17,7 +17,7 @@ from fastml._base.parameters import (
     Share,
     Verbose,
 )
-from fastml._native.trees.table import Table
+from fastml._native.common.table import Table
 from fastml.ensemble._learners import GrowthRules
 from fastml.tree._growth import LIMITS_DOC, MaxFeatures, _Limits, count_features
 

@@ -16,10 +16,10 @@ from fastml._base.progress import progress
 from fastml._base.tables import RawTable, read_table, rows_of
 from fastml._base.targets import read_weights
 from fastml._base.threads import team_for
+from fastml._native.common.table import Table
 from fastml._native.common.team import Team
 from fastml._native.trees.binned import BinnedTable
 from fastml._native.trees.losses import padded
-from fastml._native.trees.table import Table
 from fastml.ensemble._boosting import Booster
 from fastml.ensemble._classic_losses import ClassicLoss
 from fastml.ensemble._eval_metrics import Metric

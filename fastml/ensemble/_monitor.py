@@ -7,8 +7,8 @@ import numpy as np
 
 from fastml._base.examples import Examples
 from fastml._base.tables import RawTable
+from fastml._native.common.table import Table
 from fastml._native.common.team import Team
-from fastml._native.trees.table import Table
 from fastml.ensemble._eval_metrics import Metric
 from fastml.ensemble._stages import Stage
 from fastml.tree._model import TreeModel

@@ -4,11 +4,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from fastml._native.common.table import Table
 from fastml._native.common.team import Team
 from fastml._native.trees.linear_rounds import linear_scores
 from fastml._native.trees.predictor import Link
 from fastml._native.trees.recorder import Recorder
-from fastml._native.trees.table import Table
 from fastml.tree._store import TreeStore
 
 

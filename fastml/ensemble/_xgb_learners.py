@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from fastml._base.examples import Examples
+from fastml._native.common.table import Table
 from fastml._native.common.team import Team
 from fastml._native.trees.binned import BinnedTable
 from fastml._native.trees.linear_rounds import LinearSweeper
-from fastml._native.trees.table import Table
 from fastml.ensemble._boosting import Learner
 from fastml.ensemble._learners import LinearLearner, TreeLearner
 from fastml.ensemble._objectives import Objective

@@ -8,8 +8,8 @@ import numpy as np
 from fastml._base.estimator import with_parameters
 from fastml._base.tables import read_table
 from fastml._base.targets import read_numbers
+from fastml._native.common.table import Table
 from fastml._native.trees.predictor import Link, apply_link_to
-from fastml._native.trees.table import Table
 from fastml.ensemble._stages import Stage
 from fastml.ensemble._xgb_parameters import _XGBParameters
 

@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.utils import indexable
 
 from fastml._base.tables import RawTable, as_array, rows_of
-from fastml._native.trees.table import is_readable
+from fastml._native.common.table import is_readable
 
 
 def count_rows(data: Any) -> int:

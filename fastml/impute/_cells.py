@@ -9,7 +9,7 @@ from scipy import sparse
 from fastml._base.columns import Column
 from fastml._base.filling import fill_table
 from fastml._base.tables import RawTable
-from fastml._native.trees.table import Table
+from fastml._native.common.table import Table
 from fastml.tree._schema import Schema
 
 # For each column with gaps: their rows, and what fills them.

@@ -8,7 +8,7 @@ from scipy import sparse
 from fastml._base.entries import checked_sparse
 from fastml._base.memory import check_count
 from fastml._base.targets import as_array, is_text_series, list_labels, place_labels, read_numbers, read_weights
-from fastml._native.trees.table import is_readable
+from fastml._native.common.table import is_readable
 
 
 def read_pair(y_true: Any, other: Any, name: str, sample_weight: Any) -> tuple[Any, Any, np.ndarray | None]:

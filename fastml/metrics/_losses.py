@@ -11,8 +11,8 @@ from fastml._base.parameters import ArrayLike, checks_options
 from fastml._base.targets import read_codes, read_weights
 from fastml._base.threads import team_for
 from fastml._base.warnings import warn
+from fastml._native.common.table import Table
 from fastml._native.metrics.means import sum_errors, sum_log_losses
-from fastml._native.trees.table import Table
 from fastml.metrics._inputs import (
     as_reals,
     check_reals,

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._base.threads import team_for
+from fastml._native.common.table import Table
 from fastml._native.metrics.ranking import Ranking
-from fastml._native.trees.table import Table
 from fastml.metrics._inputs import check_reals
 
 _LARGEST_EXACT = 2**53

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from fastml._base.peers import peers
+from fastml._native.common.table import Table
 from fastml._native.common.team import Team
 from fastml._native.trees.cuts import Survey, quantile_cuts
-from fastml._native.trees.table import Table
 from fastml.tree._exact import ExactColumns, sort_columns
 from fastml.tree._peer_bins import shared_cuts, shared_survey
 

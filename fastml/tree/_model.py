@@ -14,8 +14,8 @@ from fastml._base.names import check_columns, record_columns
 from fastml._base.tables import RawTable, read_table
 from fastml._base.threads import team_for
 from fastml._native.cart.ranks import RankedTable
+from fastml._native.common.table import Table, is_matrix_of
 from fastml._native.common.team import Team
-from fastml._native.trees.table import Table, is_matrix_of
 from fastml.tree._schema import Schema, check_finite
 from fastml.tree._store import TreeStore
 

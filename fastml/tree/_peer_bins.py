@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from fastml._base.peers import peers
+from fastml._native.common.table import Table
 from fastml._native.common.team import Team
 from fastml._native.trees.cuts import Survey, quantile_cuts
-from fastml._native.trees.table import Table
 
 _POINTS_PER_BIN = 16
 Weighted = tuple[np.ndarray, np.ndarray]  # ascending values, and their weights

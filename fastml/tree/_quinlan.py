@@ -18,8 +18,8 @@ from fastml._native.cart.multiway import MultiwayGrower
 from fastml._native.cart.ranks import RankedTable
 from fastml._native.cart.router import Router
 from fastml._native.cart.targets import Impurity, Targets
+from fastml._native.common.table import Table
 from fastml._native.common.team import Team
-from fastml._native.trees.table import Table
 from fastml.tree._bins import BYTE_CODES, Bins, find_bins
 from fastml.tree._growth import LIMITS_DOC
 from fastml.tree._nodes import Nodes

@@ -14,7 +14,7 @@ from fastml._base.peers import peers
 from fastml._base.state import Part
 from fastml._base.tables import RawTable, label_column
 from fastml._base.warnings import warn
-from fastml._native.trees.table import Table
+from fastml._native.common.table import Table
 from fastml.tree._census import Census
 
 _CATEGORICAL = ("text", "category")

@@ -8,8 +8,8 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from fastml._base.tables import read_table
+from fastml._native.common.table import Table
 from fastml._native.common.team import Team
-from fastml._native.trees.table import Table
 from fastml.tree._bins import find_bins
 
 pytestmark = pytest.mark.native

@@ -1,6 +1,6 @@
 import numpy as np
 
-from fastml._native.trees.table import Table
+from fastml._native.common.table import Table
 
 class Router:
     def __init__(self, nodes: object, cuts: np.ndarray, starts: np.ndarray, spread: bool) -> None: ...

@@ -1,7 +1,7 @@
 import numpy as np
 
+from fastml._native.common.table import Table
 from fastml._native.common.team import Team
-from fastml._native.trees.table import Table
 
 def count_pairs(
     pairs: Table, weights: np.ndarray | None, low: float, size: int, in_full: bool, team: Team

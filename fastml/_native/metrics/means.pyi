@@ -1,7 +1,7 @@
 import numpy as np
 
+from fastml._native.common.table import Table
 from fastml._native.common.team import Team
-from fastml._native.trees.table import Table
 
 def sum_errors(truth: Table, predictions: Table, weights: np.ndarray | None, origin: int, team: Team) -> np.ndarray: ...
 def sum_log_losses(

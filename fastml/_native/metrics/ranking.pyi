@@ -1,7 +1,7 @@
 import numpy as np
 
+from fastml._native.common.table import Table
 from fastml._native.common.team import Team
-from fastml._native.trees.table import Table
 
 class Ranking:
     is_finite: bool

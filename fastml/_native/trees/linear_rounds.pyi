@@ -1,7 +1,7 @@
 import numpy as np
 
+from fastml._native.common.table import Table
 from fastml._native.common.team import Team
-from fastml._native.trees.table import Table
 
 class LinearSweeper:
     def __init__(self, table: Table, reg_lambda: float, reg_alpha: float, learning_rate: float, team: Team) -> None: ...

@@ -2,8 +2,8 @@ from enum import IntEnum
 
 import numpy as np
 
+from fastml._native.common.table import Table
 from fastml._native.common.team import Team
-from fastml._native.trees.table import Table
 
 class Link(IntEnum):
     IDENTITY = ...

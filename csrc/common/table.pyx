@@ -4,9 +4,10 @@ cimport cython
 cimport numpy as cnp
 from cython cimport floating
 from libc.math cimport INFINITY, NAN, fabs
-from libc.stdint cimport int32_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libcpp.algorithm cimport lower_bound
 
+from fastml._native.common.numbers cimport Number
 from fastml._native.common.rows cimport sparse_rows_of
 from fastml._native.common.simd cimport Vec
 from fastml._native.common.team cimport blocks
@@ -14,18 +15,6 @@ from fastml._native.common.team cimport blocks
 import numpy as np
 
 cnp.import_array()
-
-ctypedef fused Number:
-    float
-    double
-    signed char
-    unsigned char
-    short
-    unsigned short
-    int
-    unsigned int
-    long long
-    unsigned long long
 
 
 cpdef bint is_readable(array) noexcept:
@@ -225,21 +214,21 @@ cdef inline void convert(int dtype, Run run, double* out) noexcept nogil:
     elif dtype == cnp.NPY_DOUBLE:
         widen(<const double*>run.values, run, out)
     elif dtype == cnp.NPY_BYTE:
-        widen(<const signed char*>run.values, run, out)
+        widen(<const int8_t*>run.values, run, out)
     elif dtype == cnp.NPY_UBYTE or dtype == cnp.NPY_BOOL:
-        widen(<const unsigned char*>run.values, run, out)
+        widen(<const uint8_t*>run.values, run, out)
     elif dtype == cnp.NPY_SHORT:
-        widen(<const short*>run.values, run, out)
+        widen(<const int16_t*>run.values, run, out)
     elif dtype == cnp.NPY_USHORT:
-        widen(<const unsigned short*>run.values, run, out)
+        widen(<const uint16_t*>run.values, run, out)
     elif dtype == cnp.NPY_INT:
-        widen(<const int*>run.values, run, out)
+        widen(<const int32_t*>run.values, run, out)
     elif dtype == cnp.NPY_UINT:
-        widen(<const unsigned int*>run.values, run, out)
+        widen(<const uint32_t*>run.values, run, out)
     elif dtype == cnp.NPY_LONG or dtype == cnp.NPY_LONGLONG:
-        widen(<const long long*>run.values, run, out)
+        widen(<const int64_t*>run.values, run, out)
     else:
-        widen(<const unsigned long long*>run.values, run, out)
+        widen(<const uint64_t*>run.values, run, out)
 
 
 cdef inline void widen(const Number* values, Run run, double* out) noexcept nogil:
