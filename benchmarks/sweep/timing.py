@@ -41,7 +41,9 @@ def time_calls(
 
 
 def _parameters(make: Any) -> Any:
-    return make().get_params() if hasattr(make, "get_params") else inspect.signature(make).parameters
+    if hasattr(make, "get_params"):
+        return make().get_params()
+    return () if inspect.isclass(make) else inspect.signature(make).parameters
 
 
 def _best_time(call: Callable[[], Any], clock: Callable[[], float]) -> tuple[float, Any]:

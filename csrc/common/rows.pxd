@@ -68,22 +68,6 @@ cdef inline void copy_row(const Rows* rows, Py_ssize_t row, floating* out, Py_ss
             out[j * stride] = <floating>(<const double*>values)[j]
 
 
-cdef inline void transpose_rows(
-    const Rows* rows, const int32_t* chosen, Py_ssize_t count, double* out, Py_ssize_t stride
-) noexcept nogil:
-    """copy_row for several, a few columns at a time so that what is written stays in the cache."""
-    cdef Rows part = rows[0]
-    cdef Py_ssize_t i, first = 0, size = 4 if rows.is_single else 8
-    while first < rows.width:
-        part.width = min(32, rows.width - first)
-        for i in range(count):
-            part.values = row_address(rows, chosen[i]) + first * size
-            prefetch(part.values + 256)
-            prefetch(part.values + 320)
-            copy_row(&part, 0, out + first * stride + i, stride)
-        first += 32
-
-
 cdef inline double value_at(const Rows* rows, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
     cdef Py_ssize_t place = row * rows.width + column
     return (<const float*>rows.values)[place] if rows.is_single else (<const double*>rows.values)[place]
