@@ -52,9 +52,11 @@ def test_a_hundred_interrupted_fits(name, rng):
 
     def interrupt():
         with suppress(KeyboardInterrupt):
-            signal.setitimer(signal.ITIMER_REAL, rng.uniform(0.001, 0.03))
+            # It repeats, because Python drops an interrupt that lands in a finaliser or a callback of the collector.
+            signal.setitimer(signal.ITIMER_REAL, rng.uniform(0.001, 0.03), 10)
             while True:
                 fit(clone(model), X, y)
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
     fit(*family(name, 24))
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
