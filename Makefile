@@ -17,9 +17,10 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: build $(VENV)/demo.installed
 	$(BIN)/python examples/demo.py $(if $(DATA),--data "$(DATA)") $(if $(TARGET),--target "$(TARGET)")
 
+# The lower instruction sets run alongside the best one.
 test: build $(VENV)/test.installed
-	for level in $(LOWER_LEVELS); do FASTML_SIMD=$$level $(BIN)/python -m pytest -q -m native || exit; done
-	$(BIN)/python -m pytest -q
+	for level in $(LOWER_LEVELS); do FASTML_SIMD=$$level $(BIN)/python -m pytest -q -m native || exit; done & \
+		$(BIN)/python -m pytest -q; best=$$?; wait $$! && exit $$best
 
 # scikit-learn's own tests, on fastml. FAMILIES="svm tree" runs only those.
 compat: build $(VENV)/compat.installed
