@@ -36,6 +36,7 @@ class Objective:
     loss: Loss
     l2: np.ndarray
     l1: np.ndarray | None = None
+    is_smooth: bool = False  # so a shortened step has no kink to get past, and its length may steer the damping
 
     def __post_init__(self) -> None:
         self.residuals, self.roots = np.empty((2, len(self.l2), self.design.n_rows))
@@ -74,6 +75,9 @@ class Objective:
                 damping = 0 if is_done or not may_damp else _next_damping(damping, length)
         return Solution(coefs, most_iterations, False, value)
 
+    def _is_steep(self, fall: float, promised: float) -> bool:
+        return not self.is_smooth and fall > _STILL_STEEP * promised
+
     def _worth_moving(self, coefs: np.ndarray, diagonal: Callable[[], np.ndarray]) -> tuple[Design, Any]:
         """Under an L1 penalty few of many columns matter: those in use, and those that have most to gain."""
         if self.l1 is None or uses_matrix(self.design, len(coefs), for_descent=True):
@@ -108,7 +112,7 @@ class Objective:
             reached = self._evaluate(*tried)
             if not reached <= value - _SUFFICIENT_DECREASE * length * promised + _ROUNDING * abs(value):
                 long = length
-            elif long - length > 0.01 * length and reached < value - _STILL_STEEP * length * promised and left:
+            elif left and long - length > 0.01 * length and self._is_steep(value - reached, length * promised):
                 short = length  # of the kink that stopped the step, which would stop the next one too
             else:
                 return *tried, reached, length

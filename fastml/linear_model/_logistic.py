@@ -122,7 +122,8 @@ class LogisticRegression(_LinearClassifier):
         loss = Logistic(2.0 * labels - 1, weights) if is_binary else Softmax(labels.astype(float), weights)
         strengths = np.full((1 if is_binary else len(self.classes_), design.width), 1 / self.C)
         strengths[:, -1] = 0
-        return Objective(design, loss, strengths * (1 - self.l1_ratio), strengths * self.l1_ratio if has_l1 else None)
+        l1 = strengths * self.l1_ratio if has_l1 else None
+        return Objective(design, loss, strengths * (1 - self.l1_ratio), l1, is_smooth=True)
 
     def _start(self, design: Design, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The last fit; or a rough fit to a sample of a tall table; or just the classes' shares."""
