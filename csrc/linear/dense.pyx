@@ -47,7 +47,8 @@ cdef class DenseDesign:
     cdef Py_ssize_t lanes, pitch   # in a block, a row is `pitch` cells long
     cdef Py_ssize_t block_rows
 
-    def __init__(self, cnp.ndarray matrix, origin, double bias, bint in_float32=False, chosen=None, first_row=0):
+    def __init__(self, rows, origin, double bias, bint in_float32=False, first_row=0):
+        matrix, chosen = rows.cells, rows.chosen
         self.chosen, self.first_row, self.kind = chosen, first_row, ord(matrix.dtype.kind)
         self.matrix, self.bias, self.in_float32 = matrix, bias, in_float32
         self.origin = np.ascontiguousarray(origin, np.float32 if in_float32 else np.float64)

@@ -23,6 +23,10 @@ class MappedRows:
     cells: np.ndarray
     chosen: np.ndarray | None = None
 
+    @classmethod
+    def of(cls, values: "np.ndarray | MappedRows") -> "MappedRows":
+        return values if isinstance(values, MappedRows) else cls(values)
+
     @staticmethod
     def suits(X: Any) -> bool:
         """Whether X is a mapped matrix of more than a few blocks, which native code can read."""

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from fastml._base.columns import Column
-from fastml._base.entries import has_sound_starts
+from fastml._base.entries import checked_sparse, has_sound_starts
 from fastml._base.mapped import MappedRows, row_blocks
 from fastml._base.memory import check_room
 from fastml._base.names import check_columns
@@ -101,21 +101,39 @@ class CompressedRows(NamedTuple):
         return self.of(self.matrix() - shifts), origin
 
 
-def read_matrix(X: Any, title: str = "X", *, any_order: bool = False, mapped: bool = False) -> Numbers:
+def read_matrix(
+    X: Any, title: str = "X", *, any_order: bool = False, mapped: bool = False, for_products: bool = False
+) -> Numbers:
     """Copies only what native code cannot read in place. Gaps become NaN, and nothing is checked to be finite yet.
 
     `any_order` saves sorting the entries within the rows of a CSR matrix, as text vectorisers leave them.
     `mapped` leaves a large memory-mapped array where it is, as MappedRows.
+    `for_products` does so with any array of int64, and lets a row of a CSR matrix list a column twice.
     """
-    if mapped and MappedRows.suits(X):
+    if (mapped and MappedRows.suits(X)) or (for_products and _is_int64_array(X)):
         check_shape(X.shape)
         return Numbers(MappedRows(np.asarray(X)), None, title)
     if type(X) is np.ndarray and X.ndim == 2 and X.dtype in _FLOATS and 0 < X.size < 2**31 and X.flags.carray:
         return Numbers(X, None, title)
-    if any_order and sparse.issparse(X) and X.format == "csr" and X.dtype in _FLOATS and has_sound_starts(X):
+    if for_products and _is_float_csr(X):
+        check_shape(X.shape)
+        return Numbers(checked_sparse(X, title), None, title, isinstance(X, sparse.spmatrix))
+    if any_order and _is_float_csr(X) and has_sound_starts(X):
         check_shape(X.shape)
         if are_distinct(np.ascontiguousarray(X.indices), np.ascontiguousarray(X.indptr), X.shape[1]):
             return Numbers(X, None, title, isinstance(X, sparse.spmatrix))
+    return _numbers_in_table(X, title)
+
+
+def _is_int64_array(X: Any) -> bool:
+    return type(X) is np.ndarray and X.dtype == np.int64 and X.flags.aligned
+
+
+def _is_float_csr(X: Any) -> bool:
+    return sparse.issparse(X) and X.format == "csr" and X.dtype in _FLOATS
+
+
+def _numbers_in_table(X: Any, title: str) -> Numbers:
     table = read_table(X)
     data = table.data
     was_converted = not isinstance(data, list) and data.dtype not in _FLOATS
@@ -132,13 +150,11 @@ def read_matrix(X: Any, title: str = "X", *, any_order: bool = False, mapped: bo
     return Numbers(data, table.names, title, isinstance(X, sparse.spmatrix), was_converted)
 
 
-def read_matrix_for(
-    model: Any, X: Any, *, needs_names: bool = True, any_order: bool = False, mapped: bool = False
-) -> Numbers:
-    """The same, with the columns that the model was fitted on."""
+def read_matrix_for(model: Any, X: Any, *, needs_names: bool = True, **options: bool) -> Numbers:
+    """read_matrix, with the columns that the model was fitted on."""
     if not hasattr(model, "n_features_in_"):
         model._raise_not_fitted()
-    numbers = read_matrix(X, any_order=any_order, mapped=mapped)
+    numbers = read_matrix(X, "X", **options)
     check_columns(model, numbers.values.shape[1], numbers.names, needs_names=needs_names)
     return numbers
 

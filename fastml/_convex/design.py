@@ -82,8 +82,7 @@ class Design:
             self.origin = _rough_middle_row(values) if self._is_wide else middle_row(values, self.peers)
         elif centre is not False:
             self.origin[:] = np.asarray(centre, values.dtype)
-        matrix, chosen = (values.cells, values.chosen) if isinstance(values, MappedRows) else (values, None)
-        return DenseDesign(matrix, self.origin, self.bias, self.in_float32, chosen, self.share.first)
+        return DenseDesign(MappedRows.of(values), self.origin, self.bias, self.in_float32, self.share.first)
 
     def _hold_span(self) -> None:
         with blas_for(self.n_rows):
@@ -91,7 +90,7 @@ class Design:
         if span:
             self._spanned, self.values = (span, self._native), span.coordinates
             self.width, self.cells = self.values.shape[1] + 1, self.values.size
-            self._native = DenseDesign(self.values, np.zeros(self.width - 1), self.bias)
+            self._native = DenseDesign(MappedRows(self.values), np.zeros(self.width - 1), self.bias)
 
     def gram_of_rows(self) -> np.ndarray:
         """Without the bias."""
@@ -114,7 +113,8 @@ class Design:
             yield slice(None), self.times(coefs)
             return
         for rows, block in row_blocks(self.values):
-            yield rows, DenseDesign(block, self.origin, self.bias).times(np.ascontiguousarray(coefs), self.team)
+            part = DenseDesign(MappedRows(block), self.origin, self.bias)
+            yield rows, part.times(np.ascontiguousarray(coefs), self.team)
 
     def weigh_rows(self, sides: np.ndarray, *, of_squares: bool = False) -> np.ndarray:
         """sides @ A, or sides @ A**2."""
@@ -148,7 +148,7 @@ class Design:
 
     @property
     def _lies_by_rows(self) -> bool:
-        cells = self.values.cells if isinstance(self.values, MappedRows) else self.values
+        cells = MappedRows.of(self.values).cells
         return cells.strides[1] == cells.itemsize
 
     @property

@@ -8,8 +8,9 @@ from sklearn.utils import Tags
 
 from fastml._base.entries import dense
 from fastml._base.estimator import Estimator, with_parameters
+from fastml._base.numbers import read_matrix_for
 from fastml._base.rounding import set_rounded, unrounded
-from fastml._convex.prediction import predict_linear, read_for_products
+from fastml._convex.prediction import predict_linear
 from fastml.metrics._scoring import Classifier
 
 
@@ -19,7 +20,7 @@ class _Linear(Estimator):
 
     def _margins(self: Any, X: Any) -> tuple[np.ndarray, np.dtype]:
         """A float64 column for each row of coef_; and the type for results, float32 if both X and coef_ are."""
-        numbers = read_for_products(self, X)
+        numbers = read_matrix_for(self, X, mapped=True, for_products=True)
         margins = predict_linear(numbers, np.atleast_2d(self._plain_coefs()), unrounded(self, "intercept_"))
         return margins, np.promote_types(numbers.values.dtype, getattr(self.coef_, "dtype", float))
 

@@ -1,16 +1,12 @@
+from typing import Any
+
 import numpy as np
 
 from fastml._native.common.team import Team
 
 class DenseDesign:
     def __init__(
-        self,
-        matrix: np.ndarray,
-        origin: np.ndarray,
-        bias: float,
-        in_float32: bool = False,
-        chosen: np.ndarray | None = None,
-        first_row: int = 0,
+        self, rows: Any, origin: np.ndarray, bias: float, in_float32: bool = False, first_row: int = 0
     ) -> None: ...
     def times(self, coefs: np.ndarray, team: Team) -> np.ndarray: ...
     def bend(self, vector: np.ndarray, weights: np.ndarray, team: Team) -> np.ndarray: ...
