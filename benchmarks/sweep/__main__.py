@@ -6,7 +6,9 @@ A cell is one call of one subject on one table. It counts if the reference libra
 import argparse
 import os
 import re
+import signal
 from collections.abc import Iterator
+from contextlib import contextmanager
 from multiprocessing import TimeoutError as TooSlow
 from multiprocessing import get_context
 from pathlib import Path
@@ -21,17 +23,36 @@ from benchmarks.sweep.timing import time_calls
 
 SCORE_MARGIN = 0.03  # a rival whose score is further below the reference's did other work
 PATIENCE = 4  # seconds, on top of three times the reference's, after which another rival is not the fastest
-_processes: dict[str, Any] = {}
+_processes: dict[str, tuple[Any, int]] = {}
+
+
+@contextmanager
+def _awake(library: str) -> Iterator[Any]:
+    """A library's process is paused between its turns, or its threads would spin while the next one is timed."""
+    if library not in _processes:
+        process = get_context("spawn").Pool(1)
+        _processes[library] = process, process.apply(os.getpid)
+    process, pid = _processes[library]
+    os.kill(pid, signal.SIGCONT)
+    try:
+        yield process
+    finally:
+        os.kill(pid, signal.SIGSTOP)
+
+
+def _end(library: str) -> None:
+    process, pid = _processes.pop(library)
+    os.kill(pid, signal.SIGCONT)
+    process.terminate()
 
 
 def run(library: str, limit: float | None, *case: Any) -> Any:
     """None if a rival refuses, or is too slow."""
-    if library not in _processes:
-        _processes[library] = get_context("spawn").Pool(1)
     try:
-        return _processes[library].apply_async(time_calls, (library, *case)).get(limit)
+        with _awake(library) as process:
+            return process.apply_async(time_calls, (library, *case)).get(limit)
     except TooSlow:
-        _processes.pop(library).terminate()
+        _end(library)
     except Exception as error:
         if library == "fastml":
             print(f"FAILED: {SUBJECTS[case[0]].name} {case[1:3]}: {error!r}")
@@ -60,11 +81,15 @@ def race(index: int, variant: str, settings: Settings, is_busy: bool) -> Iterato
 
 
 def sweep(names: list[str], pattern: str, is_busy: bool) -> Iterator[list[dict[str, Any]]]:
-    for index, subject in enumerate(SUBJECTS):
-        cases = [(variant, {}) for variant in subject.variants] + [("plain", other) for other in subject.others]
-        if subject.name in (names or [subject.name]):
-            chosen = [(variant, other) for variant, other in cases if re.search(pattern, str(other or variant))]
-            yield [cell for variant, other in chosen for cell in race(index, variant, other, is_busy)]
+    try:
+        for index, subject in enumerate(SUBJECTS):
+            cases = [(variant, {}) for variant in subject.variants] + [("plain", other) for other in subject.others]
+            if subject.name in (names or [subject.name]):
+                chosen = [(variant, other) for variant, other in cases if re.search(pattern, str(other or variant))]
+                yield [cell for variant, other in chosen for cell in race(index, variant, other, is_busy)]
+    finally:
+        for library in list(_processes):
+            _end(library)
 
 
 def main() -> None:
