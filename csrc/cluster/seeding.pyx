@@ -12,7 +12,6 @@ from fastml._native.distances.tile cimport TILE_ROWS, TILE_VECS
 import numpy as np
 
 cdef enum:
-    BLOCK = 2048  # points
     MOST_TRIALS = 4 * TILE_ROWS
 
 
@@ -24,11 +23,12 @@ cdef class Trials:
     cdef const double[::1] weights
     cdef readonly object nearest
     cdef Rows candidates, outcomes
-    cdef Py_ssize_t count, chosen
+    cdef Py_ssize_t count, chosen, block_size
     cdef double[:, ::1] by_block
 
-    def __init__(self, Panels panels, weights, Py_ssize_t n_trials):
-        padded = panels.n_panels * panels.size
+    def __init__(self, Panels panels, weights, Py_ssize_t n_trials, Py_ssize_t block_size):
+        """A block is a whole number of panels."""
+        padded, self.block_size = panels.n_panels * panels.size, block_size
         self.panels, self.weights = panels, None if weights is None else np.pad(weights, (0, padded - len(weights)))
         self.nearest = np.zeros((n_trials, padded), np.float32 if panels.points.is_single else np.float64)
         self.nearest[0, :panels.points.count] = np.inf
@@ -40,7 +40,7 @@ cdef class Trials:
         padded = np.zeros((blocks(self.count, TILE_ROWS) * TILE_ROWS, candidates.shape[1]), self.nearest.dtype)
         padded[:self.count] = candidates
         self.candidates = rows_of(padded)
-        self.by_block = by_block = np.empty((self.count, blocks(self.panels.points.count, BLOCK)))
+        self.by_block = by_block = np.empty((self.count, blocks(self.panels.points.count, self.block_size)))
         with nogil:
             team.run(<Task>Trials.try_block, self, self.by_block.shape[1])
         return by_block
@@ -59,9 +59,10 @@ cdef void try_panels(Trials work, Py_ssize_t block, floating* nearest) noexcept 
     cdef Doubles values
     cdef floating* out
     cdef Py_ssize_t i, panel, trial, v, size = work.panels.size, lanes = Vec[floating].lanes()
+    cdef Py_ssize_t in_block = work.block_size // size
     for trial in range(work.count):
         totals[trial] = doubles(0)
-    for panel in range(block * BLOCK // size, min((block + 1) * BLOCK // size, work.panels.n_panels)):
+    for panel in range(block * in_block, min((block + 1) * in_block, work.panels.n_panels)):
         for v in range(TILE_VECS):
             before[v] = Vec[floating].load(nearest + work.chosen * work.outcomes.width + panel * size + v * lanes)
         for trial in range(work.count):
@@ -79,4 +80,4 @@ cdef void try_panels(Trials work, Py_ssize_t block, floating* nearest) noexcept 
         work.by_block[trial, block] = totals[trial].sum()
 
 
-BLOCK_SIZE, MOST_AT_ONCE = BLOCK, MOST_TRIALS
+MOST_AT_ONCE = MOST_TRIALS

@@ -3,7 +3,7 @@
 cimport cython
 from libc.stdint cimport int32_t
 
-from fastml._native.common.rows cimport SparseRows, sparse_rows_of
+from fastml._native.common.rows cimport SparseRows, add_sparse, sparse_rows_of
 from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, Vec, doubles, first_best, load_doubles
 from fastml._native.common.team cimport Task, Team, blocks
 
@@ -48,18 +48,34 @@ cdef class Assignment:
             self.labels[row] = first_best(best, places)
 
 
-def sum_by_label(matrix, const double[::1] weights, const int32_t[::1] labels, Py_ssize_t k):
+def sum_by_label(matrix, weights, labels, Py_ssize_t k, Team team):
     """For each cluster, the weighted sum of its rows and then its weight."""
-    cdef SparseRows rows = sparse_rows_of(matrix)
-    result = np.zeros((k, rows.width + 1))
-    cdef double[:, ::1] sums = result
-    cdef Py_ssize_t row, entry
+    cdef Summation work = Summation.__new__(Summation)
+    work.rows, work.weights, work.labels = sparse_rows_of(matrix), weights, labels
+    work.sums = sums = np.zeros((k, work.rows.width + 1))
+    work.n_groups = min(k, team.size)
     with nogil:
-        for row in range(rows.count):
-            sums[labels[row], rows.width] += weights[row]
-            for entry in range(rows.starts[row], rows.starts[row + 1]):
-                sums[labels[row], rows.columns[entry]] += weights[row] * rows.values[entry]
-    return result
+        team.run(<Task>Summation.add_group, work, work.n_groups)
+    return sums
+
+
+@cython.final
+cdef class Summation:
+    """A thread takes whole clusters, so each sum is in the order of the rows."""
+
+    cdef SparseRows rows
+    cdef const double[::1] weights
+    cdef const int32_t[::1] labels
+    cdef double[:, ::1] sums
+    cdef Py_ssize_t n_groups
+
+    cdef void add_group(self, Py_ssize_t group, int thread) noexcept nogil:
+        cdef Py_ssize_t row, k = self.sums.shape[0]
+        cdef Py_ssize_t first = group * k // self.n_groups, end = (group + 1) * k // self.n_groups
+        for row in range(self.rows.count):
+            if first <= self.labels[row] < end:
+                self.sums[self.labels[row], self.rows.width] += self.weights[row]
+                add_sparse(&self.rows, row, self.weights[row], False, &self.sums[self.labels[row], 0])
 
 
 def measure_by_label(matrix, const double[:, ::1] centres, const int32_t[::1] labels):

@@ -15,6 +15,7 @@ cdef struct Batch:
 cdef class Index:
     cdef readonly Py_ssize_t count
     cdef readonly Py_ssize_t batch_size    # the most queries that it pays to answer together
+    cdef bint has_costly_batches           # each costs a pass over the points, so a thread should take only one
     cdef readonly double steps_per_query   # a rough count, to decide on threads
     cdef Metric metric
     cdef list memory

@@ -70,50 +70,52 @@ cdef class Lists:
     """For each query, its neighbours within a radius, in order. Raises MemoryError once it holds more than `most`."""
 
     cdef readonly cnp.ndarray sizes
-    cdef vector[double*] places  # of each query's distances, which its rows follow
-    cdef list slabs              # few and large, since those are the quickest to get
-    cdef double* free
-    cdef Py_ssize_t most, total, n_free, filled
+    cdef vector[int64_t*] places  # of each query's rows, which its distances follow if they are kept
+    cdef list slabs               # few and large, since those are the quickest to get
+    cdef int64_t* free
+    cdef Py_ssize_t most, total, n_free, filled, words_each
 
-    def __init__(self, Py_ssize_t count, Py_ssize_t most):
-        self.sizes, self.slabs, self.most = np.empty(count, np.int64), [], most
+    def __init__(self, Py_ssize_t count, Py_ssize_t most, bint with_distances):
+        self.sizes, self.slabs, self.most, self.words_each = np.empty(count, np.int64), [], most, 1 + with_distances
         self.places.resize(count)
 
     cdef Py_ssize_t take(self, const int32_t* queries, Py_ssize_t count, vector[Neighbour]* pools) except -1:
         """Empties the queries' pools. Returns how many neighbours they held."""
         cdef int64_t* sizes = <int64_t*>cnp.PyArray_DATA(self.sizes) + self.filled
-        cdef Py_ssize_t i, size, taken = 0
+        cdef Py_ssize_t i, size, taken = 0, longest = 0
         for i in range(count):
-            taken += pools[i].size()
-        cdef double* place = self.reserve(taken)
+            taken, longest = taken + pools[i].size(), max(longest, <Py_ssize_t>pools[i].size())
+        cdef list memory = []
+        cdef double* spare = <double*>allocate(memory, 8 * longest) if self.words_each == 1 else NULL
+        cdef int64_t* place = self.reserve(taken)
         with nogil:
             for i in range(count):
                 sizes[queries[i]] = size = pools[i].size()
                 self.places[self.filled + queries[i]] = place
-                write_in_order(pools[i].data(), size, place, <int64_t*>(place + size))
+                write_in_order(pools[i].data(), size, spare if spare else <double*>(place + size), place)
                 pools[i].clear()
-                place += 2 * size
+                place += self.words_each * size
         return taken
 
-    cdef double* reserve(self, Py_ssize_t count) except NULL:
+    cdef int64_t* reserve(self, Py_ssize_t count) except NULL:
         self.total += count
         if self.total > self.most:
             raise MemoryError("Too many neighbours to hold. Use a smaller radius, or fewer queries at a time.")
         if count >= self.n_free:
             self.n_free = min(4 * self.total, max(count, <Py_ssize_t>MOST_IN_SLAB))
-            self.free = <double*>allocate(self.slabs, 16 * self.n_free)
-        self.free, self.n_free = self.free + 2 * count, self.n_free - count
-        return self.free - 2 * count
+            self.free = <int64_t*>allocate(self.slabs, 8 * self.words_each * self.n_free)
+        self.free, self.n_free = self.free + self.words_each * count, self.n_free - count
+        return self.free - self.words_each * count
 
     def ragged(self, bint of_rows):
-        """An array that holds an array for each query, of the rows or else of the distances."""
+        """An array that holds an array for each query, of the rows or else of the distances, if it has them."""
         cdef const int64_t[::1] sizes = self.sizes
         cdef object[::1] arrays = np.empty(sizes.shape[0], object)
         cdef cnp.npy_intp query, size
         for query in range(sizes.shape[0]):
             size = sizes[query]
             arrays[query] = array = cnp.PyArray_SimpleNewFromData(
-                1, &size, cnp.NPY_INT64 if of_rows else cnp.NPY_DOUBLE, self.places[query] + of_rows * size
+                1, &size, cnp.NPY_INT64 if of_rows else cnp.NPY_DOUBLE, self.places[query] + (not of_rows) * size
             )
             cnp.set_array_base(array, self.slabs)
         return arrays.base
@@ -129,9 +131,9 @@ cdef class Lists:
             for query in range(sizes.shape[0]):
                 if of_rows:
                     for i in range(sizes[query]):
-                        rows[first + i] = (<int64_t*>self.places[query])[sizes[query] + i]
+                        rows[first + i] = self.places[query][i]
                 else:
-                    memcpy(distances + first, self.places[query], 8 * sizes[query])
+                    memcpy(distances + first, self.places[query] + sizes[query], 8 * sizes[query])
                 first += sizes[query]
         return joined
 
@@ -160,7 +162,7 @@ cdef class Search:
         self.index, self.queries, self.team, self.keeping = index, queries, team, keeping
         self.count, self.own_rows = queries.shape[0], own_rows
         self.order = index.order_queries(queries, team)
-        cdef Py_ssize_t fewest = team.size * BATCHES_PER_THREAD if team.size > 1 else 1
+        cdef Py_ssize_t fewest = team.size * (1 if team.size == 1 or index.has_costly_batches else BATCHES_PER_THREAD)
         self.step = self.batch_size = min(index.batch_size, blocks(self.count, fewest))
 
     cdef int run(self) except -1:

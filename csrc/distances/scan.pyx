@@ -95,7 +95,7 @@ cdef class WideScan(Index):
         self.count, self.metric = self.points.count, metric_of(metric, 2, self.points.width)
         self.term = {MANHATTAN: ABSOLUTE_GAP, CHEBYSHEV: LARGEST_GAP}.get(self.metric.kind, SQUARED_GAP)
         self.steps_per_query = self.count * self.metric.width / 8.0
-        self.batch_size = TILE_ROWS * max(1, min(32, (1 << 18) // self.count))
+        self.batch_size, self.has_costly_batches = TILE_ROWS * max(1, min(32, (1 << 18) // self.count)), True
 
     cdef int search(self, queries, Batch batch, Team team) except -1:
         rows = queries[batch.queries[0] : batch.queries[0] + batch.count]

@@ -38,12 +38,12 @@ class Column:
 
 
 def read_series(series: nw.Series, name: str) -> Column:
-    dtype = series.dtype
+    dtype = type(series.dtype)  # classes compare far sooner than their instances
     if dtype in (nw.Categorical, nw.Enum):
         return _categories(*factorize_series(series))
-    if dtype == nw.String:
+    if dtype is nw.String:
         return _interpret(*factorize_series(series), name)
-    if dtype == nw.Boolean and series.null_count():
+    if dtype is nw.Boolean and series.null_count():
         return Column("number", series.cast(nw.Float64).to_numpy(), is_boolean=True)
     if dtype in (nw.Decimal, nw.Int128, nw.UInt128):
         series = series.cast(nw.Float64)

@@ -119,13 +119,17 @@ def _matches(value: Any, hint: Any) -> bool:
         return _matches(value, options[0]) and all(value in rule for rule in options if isinstance(rule, Range))
     if origin in (Union, UnionType):
         return any(_matches(value, option) for option in options)
-    if origin is Literal:
-        return any(_matches(value, type(option)) and value == option for option in options)
+    if origin is Literal:  # True equals 1, and an array's == gives no single answer
+        return value in options if type(value) is str else any(_is_option(value, option) for option in options)
     if hint is bool:
         return isinstance(value, bool | np.bool_)
     if hint in (int, float):
         return isinstance(value, Integral if hint is int else Real) and not isinstance(value, bool)
     return hint is Any or isinstance(value, origin or hint)
+
+
+def _is_option(value: Any, option: Any) -> bool:
+    return _matches(value, type(option)) and bool(value == option)
 
 
 def _describe(hint: Any) -> str:

@@ -22,6 +22,7 @@ Algorithm = Literal["auto", "brute", "kd_tree", "ball_tree"]
 WIDE = 1024  # columns, from which rows are better left untransposed
 _ALWAYS_TREE_COLUMNS, _MOST_BOXED_COLUMNS = 3, 12
 _PROBES, _TRIAL_POINTS, _TRIAL_CELLS = 24, 2048, 1 << 17
+_RADIUS_PROBES, _FEWEST_PROBED, _MOST_PASSING = 6, 128, 0.15
 _BLOCK = 32
 _MOST_SCANNED = 128  # among so few points, the sieve would save less than it costs
 _GRID_SAMPLE_CELLS = 1 << 18
@@ -52,6 +53,15 @@ def build_index(points: Any, metric: Metric, algorithm: Algorithm, leaf_size: in
     if points.shape[1] >= WIDE and metric.name != "minkowski":
         return WideScan(points, metric.name)
     return Scan(points, metric.name, metric.p, team)
+
+
+def index_for_radii(index: Index, points: Any, metric: Metric, queries: Any, radii: np.ndarray, team: Team) -> Index:
+    """The same index, unless it is a sieve that so many points would pass that measuring them all is quicker."""
+    if not isinstance(index, Sieve) or len(queries) < _FEWEST_PROBED or points.shape[1] >= WIDE:
+        return index
+    probes = spread_rows(len(queries), _RADIUS_PROBES)
+    is_crowded = index.count_within(queries[probes], radii[probes], team).mean() > _MOST_PASSING * len(points)
+    return Scan(points, metric.name, metric.p, team) if is_crowded else index
 
 
 def build_inverted(points: CompressedRows, metric: Metric) -> Inverted:

@@ -79,6 +79,10 @@ class Metric:
         return self.function == "nan_euclidean"
 
     @property
+    def takes_any_integers(self) -> bool:
+        return self.is_native and self.name != "haversine"
+
+    @property
     def power(self) -> float:
         """The distance is this root of a sum."""
         return self.rule.p if self.rule else self.p if self.name in ("euclidean", "minkowski") else 1

@@ -12,9 +12,9 @@ from fastml._base.numbers import CompressedRows, Numbers
 from fastml._base.threads import team_for
 from fastml._native.common.team import Team
 from fastml._native.distances.given import Given
-from fastml._native.distances.index import Lists
+from fastml._native.distances.index import Index, Lists
 from fastml._native.distances.visitor import Visitor
-from fastml._space.indexes import Algorithm, build_index
+from fastml._space.indexes import Algorithm, build_index, index_for_radii
 from fastml._space.metric import Metric
 
 _DENSE_ENOUGH = 0.1  # a sparse matrix with this share of its cells stored is quicker as an array
@@ -74,14 +74,14 @@ class Searcher:
         distances, rows = zip(*found, strict=True)
         return np.concatenate(distances), np.concatenate(rows)
 
-    def within(self, queries: Numbers | None, radius: Any, n_jobs: int | None) -> Lists:
+    def within(self, queries: Numbers | None, radius: Any, n_jobs: int | None, *, with_distances: bool) -> Lists:
         """`radius` may have a value for each query."""
-        lists = Lists(self._count(queries), memory_limit() // _BYTES_PER_NEIGHBOUR)
-        self._by_radius(partial(self.index.within, lists=lists), queries, radius, n_jobs)
+        lists = Lists(self._count(queries), memory_limit() // _BYTES_PER_NEIGHBOUR, with_distances)
+        self._by_radius(partial(Index.within, lists=lists), queries, radius, n_jobs)
         return lists
 
     def count_within(self, queries: Numbers | None, radius: Any, n_jobs: int | None) -> np.ndarray:
-        return np.concatenate(self._by_radius(self.index.count_within, queries, radius, n_jobs))
+        return np.concatenate(self._by_radius(Index.count_within, queries, radius, n_jobs))
 
     def visit_within(self, rows: np.ndarray, radius: float, visitor: Visitor, n_jobs: int | None) -> None:
         """Show the visitor the neighbours of these points, which are not their own."""
@@ -101,11 +101,12 @@ class Searcher:
         return self.points.take(rows, axis=0) if self.is_indexed else self._prepare(self.points[rows], n_jobs)
 
     def _by_radius(self, search: Callable, queries: Numbers | None, radius: Any, n_jobs: int | None) -> list[Any]:
-        radii = _read_radii(radius, self._count(queries))
-        return [
-            search(block, radii[first:], self._team(block, n_jobs), own_rows)
-            for block, own_rows, first in self._blocks(queries, n_jobs)
-        ]
+        radii, results = _read_radii(radius, self._count(queries)), []
+        for block, own_rows, first in self._blocks(queries, n_jobs):
+            team = self._team(block, n_jobs)
+            index = index_for_radii(self.index, self.points, self.metric, block, radii[first:], team)
+            results.append(search(index, block, radii[first:], team, own_rows))
+        return results
 
     def _team(self, block: Any, n_jobs: int | None) -> Team:
         return team_for(n_jobs, block.shape[0] * self.index.steps_per_query / 4)

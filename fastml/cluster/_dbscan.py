@@ -92,7 +92,7 @@ class DBSCAN(ClusterMixin, Estimator):
     def _predict_from_distances(self, numbers: Numbers) -> np.ndarray:
         to_cores = numbers._replace(values=numbers.values[:, self.core_sample_indices_].copy())
         searcher = Searcher(to_cores.values.T, resolve_metric("precomputed"))
-        lists = searcher.within(to_cores, self.eps, self.n_jobs)
+        lists = searcher.within(to_cores, self.eps, self.n_jobs, with_distances=False)
         labels, is_near = np.full(len(lists.sizes), -1), lists.sizes > 0
         nearest = lists.joined(of_rows=True)[lists.starts()[:-1][is_near]]
         labels[is_near] = self.labels_[self.core_sample_indices_[nearest]]

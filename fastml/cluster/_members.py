@@ -97,11 +97,14 @@ class SparseMembers:
 
     def assign(self, centres: np.ndarray, shifts: np.ndarray, *, is_uneven: bool = False) -> bool:
         before, self.labels = self.labels, nearest_centres(self._rows, centres - self.origin, self.team)
-        self.add_up()
         return not np.array_equal(before, self.labels)
 
+    @property
+    def sums(self) -> np.ndarray:
+        return sum_by_label(self._rows, self.weights, self.labels, self.k, self.team)
+
     def add_up(self) -> None:
-        self.sums = sum_by_label(self._rows, self.weights, self.labels, self.k)
+        """The sums are never out of date."""
 
     def squared_distances(self, centres: np.ndarray) -> np.ndarray:
         return measure_by_label(self._rows, centres - self.origin, self.labels)

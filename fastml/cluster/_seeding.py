@@ -13,12 +13,14 @@ from fastml._base.mapped import MappedRows
 from fastml._base.numbers import CompressedRows
 from fastml._base.peers import peers
 from fastml._base.sampling import Share
-from fastml._native.cluster.seeding import BLOCK_SIZE, MOST_AT_ONCE, Trials
+from fastml._native.cluster.seeding import MOST_AT_ONCE, Trials
 from fastml._native.common.team import Team
 from fastml._native.distances.panels import Panels
 from fastml._space.indexes import build_inverted
 from fastml._space.matrices import FORMULAS, Pairing
 from fastml._space.metric import Metric
+
+_WIDEST_PANEL, _CELLS_IN_BLOCK = 64, 1 << 17
 
 # Some rows, and the squared distance to them from each candidate.
 _Blocks = Iterator[tuple[slice, np.ndarray]]
@@ -39,7 +41,7 @@ def greedy_seeds(
     """
     n_trials = min(n_trials or 2 + int(math.log(k)), MOST_AT_ONCE)
     trials, share = _trials_on(points, largest, weights, n_trials, team), _share_of(points.shape[0])
-    blocks_here = _share_of(-(-points.shape[0] // BLOCK_SIZE))
+    blocks_here = _share_of(-(-points.shape[0] // _block_size(points)))
     own, best, centres = _random_rows(share, weights, 1, random), 0, []
     seeds: list[int] = []
     while True:
@@ -52,7 +54,7 @@ def greedy_seeds(
             break
         blocks = blocks_here.own(_draw(by_block[best], random.random(n_trials)))
         draws = zip(blocks, _own_fractions(random, n_trials), strict=False)
-        own = np.array([_draw_in(block, trials.nearest[best], weights, fraction) for block, fraction in draws], np.intp)
+        own = np.array([_draw_in(points, *draw, trials.nearest[best], weights) for draw in draws], np.intp)
     # If more are needed, every point is on a centre already.
     spare, rows = _pool(
         points, share.own(np.setdiff1d(np.arange(min(share.total, 2 * k)), seeds)[: k - len(seeds)]), share
@@ -96,14 +98,20 @@ def _random_rows(share: Share, weights: np.ndarray | None, count: int, random: n
     return share.own(rows[np.argsort(times)[:count]].astype(np.intp))
 
 
+def _block_size(points: Any) -> int:
+    """Rows in one thread's task, which is also the first stage of a draw."""
+    return _WIDEST_PANEL * max(1, min(32, _CELLS_IN_BLOCK // (_WIDEST_PANEL * int(points.shape[1]))))
+
+
 def _trials_on(points: Any, largest: float, weights: np.ndarray | None, n_trials: int, team: Team) -> Any:
+    shape, size = (n_trials, points.shape[0]), _block_size(points)
     if sparse.issparse(points):
-        return _BlockTrials(_sparse_measure(points), np.full((n_trials, points.shape[0]), np.inf), weights)
+        return _BlockTrials(_sparse_measure(points), np.full(shape, np.inf), weights, size)
     dtype = Pairing(points, points, largest, 1).working_dtype
     if isinstance(points, MappedRows):
         measure = partial(_measure_mapped, points, dtype)
-        return _BlockTrials(measure, np.full((n_trials, len(points)), np.inf, dtype), weights)
-    return Trials(Panels(points.astype(dtype, copy=False), FORMULAS["sqeuclidean"], team), weights, n_trials)
+        return _BlockTrials(measure, np.full(shape, np.inf, dtype), weights, size)
+    return Trials(Panels(points.astype(dtype, copy=False), FORMULAS["sqeuclidean"], team), weights, n_trials, size)
 
 
 def _draw(chances: np.ndarray, fractions: Any) -> Any:
@@ -111,8 +119,8 @@ def _draw(chances: np.ndarray, fractions: Any) -> Any:
     return np.searchsorted(totals, (1 - fractions) * totals[-1])
 
 
-def _draw_in(block: int, distances: np.ndarray, weights: np.ndarray | None, fraction: float) -> int:
-    rows = slice(block * BLOCK_SIZE, (block + 1) * BLOCK_SIZE)
+def _draw_in(points: Any, block: int, fraction: float, distances: np.ndarray, weights: np.ndarray | None) -> int:
+    rows = slice(block * _block_size(points), (block + 1) * _block_size(points))
     chances = distances[rows] if weights is None else distances[rows][: len(weights[rows])] * weights[rows]
     return rows.start + _draw(chances, fraction)
 
@@ -124,11 +132,13 @@ class _BlockTrials:
     measure: Callable[[np.ndarray, Team], _Blocks]
     nearest: np.ndarray
     weights: np.ndarray | None
+    block_size: int
 
     def try_out(self, candidates: np.ndarray, chosen: int, team: Team) -> np.ndarray:
         for rows, distances in self.measure(candidates, team):
             self.nearest[: len(candidates), rows] = np.minimum(distances, self.nearest[chosen, rows])
-        starts, weights = np.arange(0, self.nearest.shape[1], BLOCK_SIZE), 1 if self.weights is None else self.weights
+        starts = np.arange(0, self.nearest.shape[1], self.block_size)
+        weights = 1 if self.weights is None else self.weights
         return np.array(
             [np.add.reduceat(row * weights, starts, dtype=float) for row in self.nearest[: len(candidates)]]
         )

@@ -39,7 +39,7 @@ def _log_unbounded_sums(points: Points, weights: np.ndarray, queries: Numbers, k
 
 
 def _log_bounded_sums(points: Points, weights: np.ndarray, queries: Numbers, kernel: str, h: float) -> np.ndarray:
-    lists = points.searcher.within(queries, np.nextafter(h, 0), None)
+    lists = points.searcher.within(queries, np.nextafter(h, 0), None, with_distances=True)
     bumps = _BOUNDED[kernel][0](lists.joined(of_rows=False) / h) * weights[lists.joined(of_rows=True)]
     with np.errstate(divide="ignore"):
         return np.log(np.bincount(np.repeat(np.arange(len(lists.sizes)), lists.sizes), bumps, len(lists.sizes)))

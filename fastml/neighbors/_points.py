@@ -37,7 +37,8 @@ class Points(Part, saved_name="points"):
         metric = points.measure
         if metric.name == "precomputed" and numbers.values.shape[0] != numbers.values.shape[1]:
             raise ValueError(f"Precomputed matrix must be square. Got the shape {numbers.values.shape}.")
-        metric.check(numbers, points.n_jobs)
+        if not (numbers.was_converted and metric.takes_any_integers):
+            metric.check(numbers, points.n_jobs)
         if points.algorithm.endswith("tree") or (points.algorithm == "auto" and numbers.values.shape[1] <= _NARROW):
             _ = points.searcher  # brute force waits for a query to lay its points out
         return points

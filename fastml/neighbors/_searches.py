@@ -149,7 +149,7 @@ class NearestNeighbors(_Neighbours):
 
         They are ordered by distance and then by row, with or without `sort_results`.
         """
-        lists = self._within(X, radius)
+        lists = self._within(X, radius, with_distances=return_distance)
         rows = lists.ragged(of_rows=True)
         return (lists.ragged(of_rows=False), rows) if return_distance else rows
 
@@ -158,13 +158,13 @@ class NearestNeighbors(_Neighbours):
     ) -> sparse.csr_matrix:
         """The same as a graph, like `kneighbors_graph`."""
         check_value("mode", mode, Mode)
-        lists = self._within(X, radius)
+        lists = self._within(X, radius, with_distances=mode == "distance")
         distances = lists.joined(of_rows=False) if mode == "distance" else None
         return graph(distances, lists.joined(of_rows=True), lists.starts(), self.n_samples_fit_)
 
-    def _within(self, X: Any, radius: Any) -> Lists:
-        queries = self._read_queries(X)
-        return self._points.searcher.within(queries, self.radius if radius is None else radius, self.n_jobs)
+    def _within(self, X: Any, radius: Any, *, with_distances: bool) -> Lists:
+        queries, radius = self._read_queries(X), self.radius if radius is None else radius
+        return self._points.searcher.within(queries, radius, self.n_jobs, with_distances=with_distances)
 
 
 def kneighbors_graph(

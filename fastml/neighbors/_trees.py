@@ -78,7 +78,7 @@ class _Tree:
             raise ValueError("count_only and return_distance cannot both be true.")
         if count_only:
             return self._points.searcher.count_within(self._read_queries(X), r, None)
-        lists = self._points.searcher.within(self._read_queries(X), r, None)
+        lists = self._points.searcher.within(self._read_queries(X), r, None, with_distances=return_distance)
         rows = lists.ragged(of_rows=True)
         return (rows, lists.ragged(of_rows=False)) if return_distance else rows
 

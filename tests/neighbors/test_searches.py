@@ -253,3 +253,13 @@ def test_long_lists_within_a_radius_are_whole_and_outlive_the_search(rng):
     assert_array_equal([np.concatenate(found), edges.data], [ranked[is_near]] * 2)
     assert_array_equal([np.concatenate(rows), edges.indices], [order[is_near]] * 2)
     assert_array_equal(np.diff(edges.indptr), is_near.sum(axis=1))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+def test_a_radius_that_takes_in_most_points_gives_what_a_tree_does(metric, rng):
+    X = rng.normal(size=(400, 6))
+    brute, tree = (NearestNeighbors(algorithm=name, metric=metric).fit(X) for name in ("brute", "kd_tree"))
+    radius = np.median(brute.kneighbors(n_neighbors=399)[0])
+    edges, expected = (model.radius_neighbors_graph(None, radius, "distance") for model in (brute, tree))
+    assert_array_equal([edges.data, edges.indices], [expected.data, expected.indices])
+    assert_array_equal(np.concatenate(brute.radius_neighbors(None, radius, False)), expected.indices)
