@@ -20,7 +20,7 @@ cdef double STALE = 1.12  # how much more work than after the last regrouping ca
 
 @cython.final
 cdef class Descent:
-    """Moves `positions` in place. `affinities` is a symmetric CSR matrix that sums to one."""
+    """Moves `positions` in place. They are those of the `rows` of a symmetric CSR matrix that sums to one."""
 
     cdef Team team
     cdef Cells cells
@@ -34,24 +34,28 @@ cdef class Descent:
     cdef int dimensions
     cdef bint with_surprise
 
-    def __init__(self, positions, affinities, Team team):
+    def __init__(self, positions, affinities, rows, Team team):
         self.positions, self.cells, self.team = positions, Cells(positions), team
         self.count, self.dimensions = positions.shape
         self.n_shares = blocks(self.count, SHARE)
         self.pulls, self.pushes, self.velocities, self.gains = np.zeros((4, *positions.shape), np.float32)
         self.gains[:] = 1
         self.by_share = np.zeros((self.n_shares, 3))
-        self.starts = np.cumsum(np.append(0, -(-np.diff(affinities.indptr) // FLOAT_LANES) * FLOAT_LANES))
+        starts = affinities.indptr.astype(np.int64)
+        self.starts = np.cumsum(np.append(0, -(-np.diff(starts)[rows] // FLOAT_LANES) * FLOAT_LANES))
         self.neighbours = np.zeros(self.starts[self.count] + 1, np.int32)
         self.affinities = np.zeros(self.starts[self.count] + 1, np.float32)
-        self.copy_edges(affinities.data, affinities.indices.astype(np.int32, copy=False), affinities.indptr.astype(int))
+        self.copy_edges(affinities.data, affinities.indices.astype(np.int32, copy=False), starts, np.argsort(rows))
 
-    cdef copy_edges(self, const float[::1] values, const int32_t[::1] columns, const int64_t[::1] starts):
+    cdef copy_edges(
+        self, const float[::1] values, const int32_t[::1] columns, const int64_t[::1] starts, const int64_t[::1] points
+    ):
+        """`points` has the place of each row of the matrix among the positions."""
         cdef Py_ssize_t row, entry, place
         for row in range(self.count):
             for entry in range(starts[row], starts[row + 1]):
-                place = self.starts[row] + entry - starts[row]
-                self.neighbours[place], self.affinities[place] = columns[entry], values[entry]
+                place = self.starts[points[row]] + entry - starts[row]
+                self.neighbours[place], self.affinities[place] = points[columns[entry]], values[entry]
                 self.negative_entropy += values[entry] * logf(values[entry]) if values[entry] > 0 else 0
 
     def gradient(self, float angle):

@@ -21,15 +21,18 @@ def conditional_affinities(
         raise ValueError(f"A row shares a column with fewer than {k} others. Drop it, or fill its gaps first.")
     is_on_first, team = values[:, 0] == 0, team_for(n_jobs, 4 * values.size)
     team.map(lambda rows: turn_into_affinities(values[rows], perplexity), even_blocks(len(values), 240, team))
-    return neighbours.astype(np.int32), values.astype(np.float32), is_on_first
+    neighbours = neighbours.astype(np.int32)  # frees the wider ones before the next copy
+    return neighbours, values.astype(np.float32), is_on_first
 
 
 def joint_affinities(searcher: Searcher, k: int, perplexity: float, n_jobs: int | None) -> Any:
     """P: symmetric, with a sum of one."""
+    transposed = _halved_affinities(searcher, k, perplexity, n_jobs).T.tocsr()
+    return transposed + transposed.T.tocsr()  # transposing sorts the rows, and sorted rows add quickly
+
+
+def _halved_affinities(searcher: Searcher, k: int, perplexity: float, n_jobs: int | None) -> sparse.csr_array:
     neighbours, values, _ = conditional_affinities(searcher, None, k, perplexity, n_jobs)
     values /= 2 * len(values)
-    matrix = sparse.csr_array(
-        (values.ravel(), neighbours.ravel(), np.arange(0, values.size + 1, k)), (len(values),) * 2
-    )
-    transposed = matrix.T.tocsr()  # transposing sorts the rows, and sorted rows add quickly
-    return transposed + transposed.T.tocsr()
+    starts = np.arange(0, values.size + 1, k, dtype=sparse.get_index_dtype(maxval=values.size))  # the indices follow
+    return sparse.csr_array((values.ravel(), neighbours.ravel(), starts), (len(values),) * 2)

@@ -1,6 +1,5 @@
 """t-distributed stochastic neighbour embedding (van der Maaten and Hinton, 2008)."""
 
-import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
@@ -30,18 +29,18 @@ from fastml._base.parameters import (
 from fastml._base.progress import Advance, progress
 from fastml._base.state import Part
 from fastml._base.threads import team_for
-from fastml._native.tsne.descent import Descent
 from fastml._native.tsne.placement import PADDING, place
-from fastml._native.tsne.repulsion import fit_cells, spatial_order
+from fastml._native.tsne.repulsion import fit_cells
 from fastml._space.matrices import even_blocks
 from fastml._space.metric import MetricChoice
 from fastml.decomposition import PCA
 from fastml.manifold._affinities import conditional_affinities, joint_affinities
+from fastml.manifold._schedule import WIDEST_MAP, Schedule, Stage
 from fastml.neighbors._points import Points
 
-_EXAGGERATED_STEPS, _STEPS_PER_CHECK = 250, 50
-_START_SCALE, _WIDEST_MAP = 1e-4, 1e12
-_MOST_ALL_PAIRS, _FEWEST_REORDERED = 500, 8000
+_EXAGGERATED_STEPS = 250
+_START_SCALE = 1e-4
+_MOST_ALL_PAIRS = 500
 _PLACING_PERPLEXITY = 5.0
 
 
@@ -52,7 +51,7 @@ class Map(Part, saved_name="map"):
 
     def _is_sound(self) -> bool:
         positions = self.positions
-        return positions.shape[1:] in [(1,), (2,), (3,)] and abs(positions).max() < _WIDEST_MAP and 0 <= self.angle <= 1
+        return positions.shape[1:] in [(1,), (2,), (3,)] and abs(positions).max() < WIDEST_MAP and 0 <= self.angle <= 1
 
     @cached_property
     def cells(self) -> Any:
@@ -104,6 +103,7 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     @fits
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Draw the map, and keep it as `embedding_`."""
         numbers = read_matrix(X)
         count = numbers.values.shape[0]
         if self.perplexity >= count or count < 2:
@@ -114,7 +114,7 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         self._points = Points.indexed(numbers, algorithm="auto", leaf_size=32, k=k, **search)
         record_columns(self, numbers.values.shape[1], numbers.names)
         is_auto = isinstance(self.learning_rate, str)
-        self.learning_rate_ = max(count / self.early_exaggeration / 4, 50) if is_auto else self.learning_rate
+        self.learning_rate_: Any = max(count / self.early_exaggeration / 4, 50) if is_auto else self.learning_rate
         angle = 0 if self.method == "exact" or count <= _MOST_ALL_PAIRS else self.angle
         with progress("t-SNE", self.max_iter, "step", shown=bool(self.verbose), may_end_early=True) as advance:
             start = self._start(numbers)
@@ -124,6 +124,7 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        """Fit, and return `embedding_`."""
         return self.fit(X).embedding_
 
     def transform(self, X: Any) -> np.ndarray:
@@ -151,7 +152,7 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         shape = (numbers.values.shape[0], self.n_components)
         if not isinstance(self.init, str):
             given = read_matrix(self.init, "init")
-            if given.values.shape != shape or given.check_finite() > _WIDEST_MAP:
+            if given.values.shape != shape or given.check_finite() > WIDEST_MAP:
                 raise ValueError(f"init must have the shape {shape} and moderate values. Got {given.values.shape}.")
             return np.array(given.values, np.float32, order="C")
         seed = draw_seed(self.random_state)
@@ -167,28 +168,11 @@ class TSNE(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return start
 
     def _descend(self, positions: np.ndarray, affinities: Any, angle: float, advance: Advance) -> np.ndarray:
-        team, rows, step = team_for(self.n_jobs, 60 * len(positions)), np.arange(len(positions)), 0
-        stages = [
-            (self.early_exaggeration, 0.5, _EXAGGERATED_STEPS, _EXAGGERATED_STEPS),
-            (1, 0.8, self.max_iter, self.n_iter_without_progress),
-        ]
-        for exaggeration, momentum, last_step, patience in stages:
-            if len(rows) >= _FEWEST_REORDERED:  # neighbours are then near each other in memory too
-                order = spatial_order(positions)
-                positions, affinities, rows = positions[order], affinities[order][:, order], rows[order]
-            descent, best, best_step = Descent(positions, affinities, team), math.inf, step
-            while step < last_step:
-                steps = min(_STEPS_PER_CHECK, last_step - step)
-                divergence, slope = descent.run(steps, exaggeration, momentum, self.learning_rate_, angle)
-                if not abs(positions).max() < _WIDEST_MAP:
-                    raise ValueError("The map flew apart. Lower learning_rate or early_exaggeration.")
-                step += steps
-                advance(steps, f"divergence {divergence:.3f}")
-                best, best_step = min((best, best_step), (divergence, step))
-                if step - best_step > patience or slope <= self.min_grad_norm:
-                    break
-        self.n_iter_, self.kl_divergence_ = step - 1, descent.gradient(angle / 4)[0]
-        return positions[np.argsort(rows)]
+        schedule = Schedule(positions, affinities, self.learning_rate_, angle, self.min_grad_norm, self.n_jobs)
+        schedule.run(Stage(self.early_exaggeration, 0.5, _EXAGGERATED_STEPS, _EXAGGERATED_STEPS), advance)
+        descent = schedule.run(Stage(1, 0.8, self.max_iter, self.n_iter_without_progress), advance)
+        self.n_iter_, self.kl_divergence_ = schedule.step - 1, descent.gradient(angle / 4)[0]
+        return schedule.positions[np.argsort(schedule.rows)]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -43,7 +43,7 @@ def test_affinities_are_gaussian_with_the_perplexity_asked_for(scale, offset, rn
 @dimensions
 def test_the_gradient_matches_finite_differences(n_components, rng):
     P, Y = affinities_of(rng.normal(size=(45, 5)), 44, 8), rng.normal(size=(45, n_components)).astype("f4")
-    value, gradient = Descent(Y, P, Team(1)).gradient(0)
+    value, gradient = Descent(Y, P, np.arange(45), Team(1)).gradient(0)
     steps = 1e-5 * np.eye(Y.size).reshape(-1, *Y.shape)
     assert value == pytest.approx(divergence(P, Y), rel=1e-5)
     assert_allclose(gradient.ravel(), [(divergence(P, Y + h) - divergence(P, Y - h)) / 2e-5 for h in steps], atol=1e-7)
@@ -53,7 +53,7 @@ def test_the_gradient_matches_finite_differences(n_components, rng):
 @pytest.mark.parametrize(("angle", "error"), [(0.5, 0.03), (0.2, 0.005)])
 def test_the_fast_repulsion_is_within_its_stated_error(n_components, angle, error):
     Y = make_blobs(4000, n_components, centers=12, cluster_std=4, center_box=(-50, 50), random_state=0)[0].astype("f4")
-    descent = Descent(Y, sparse.csr_array((4000, 4000), dtype="f4"), Team(2))
+    descent = Descent(Y, sparse.csr_array((4000, 4000), dtype="f4"), np.arange(4000), Team(2))
     exact, fast = descent.gradient(0)[1], descent.gradient(angle)[1]
     assert 0 < np.linalg.norm(fast - exact) < error * np.linalg.norm(exact)
 
@@ -78,7 +78,7 @@ def test_the_map_is_as_good_as_scikit_learns():
 
 
 def test_new_points_land_among_their_kind_each_on_its_own(monkeypatch):
-    monkeypatch.setattr("fastml.manifold._tsne._FEWEST_REORDERED", 100)
+    monkeypatch.setattr("fastml.manifold._schedule._FEWEST_REORDERED", 100)
     X, y = load_digits(return_X_y=True)
     model = TSNE().fit(X[::2])
     before, placed = model.embedding_.copy(), model.transform(X[1::2])
