@@ -7,88 +7,96 @@ cimport cython
 cimport numpy as cnp
 from cython cimport floating
 from libc.math cimport sqrt
-from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int64_t
 from libc.string cimport memset
 
 from fastml._native.common.arrays cimport allocate
-from fastml._native.common.numbers cimport Number
 from fastml._native.common.random cimport random_fraction
-from fastml._native.common.simd cimport VECTOR_BYTES, Vec, dot, larger, prefetch
+from fastml._native.common.simd cimport DOUBLE_LANES, VECTOR_BYTES, Vec, add_to_doubles, dot, larger, load_doubles
 from fastml._native.common.team cimport Task, Team, blocks
+from fastml._native.linear.blocks cimport (
+    MOST_BLOCK_ROWS, Source, Upcoming, fetch_part, load_as_doubles, load_rows, upcoming_rows
+)
 from fastml._native.linear.products cimport HEIGHT, SPAN, Layout, add_strip
 from fastml._native.linear.single cimport RUN_ROWS, Product, multiply_in_place
 
 import numpy as np
 
+from fastml._native.linear.vectors import add_shares
+
 cdef enum:
     MOST_SHARES = 32
-    MOST_BLOCK_ROWS = 192
     SHARED_BYTES = 1 << 22
+    LONG_SHARE = 1 << 12  # rows, beside which it costs little to clear and add a share's sums
     MOST_IN_PLACE = 3  # outputs; for more, copying blocks for the tile pays
     CACHED_CELLS = 1 << 12
 
 
 @cython.final
 cdef class DenseDesign:
-    """With `in_float32`, each block is multiplied in float32, and only the totals over blocks are float64.
+    """X is `rows`, a MappedRows of floats or integers with any strides. Peers hold the rows before `first_row`.
 
-    X is the matrix, of floats or integers with any strides, or its `chosen` rows. Peers hold those before `first_row`.
+    `in_float32`, which needs X in that type, multiplies each block in it. The totals over blocks are still float64.
     """
 
-    cdef cnp.ndarray matrix
-    cdef const Py_ssize_t[::1] chosen
-    cdef char kind  # of the matrix's dtype
+    cdef tuple owners
+    cdef Source source
     cdef Py_ssize_t first_row
-    cdef cnp.ndarray origin
     cdef const double[::1] wide_origin
-    cdef double bias
     cdef bint in_float32
     cdef Py_ssize_t n_rows, width  # of A
-    cdef Py_ssize_t lanes, pitch   # in a block, a row is `pitch` cells long
-    cdef Py_ssize_t block_rows
+    cdef Py_ssize_t lanes, pitch, block_rows
 
     def __init__(self, rows, origin, double bias, bint in_float32=False, first_row=0):
-        matrix, chosen = rows.cells, rows.chosen
-        self.chosen, self.first_row, self.kind = chosen, first_row, ord(matrix.dtype.kind)
-        self.matrix, self.bias, self.in_float32 = matrix, bias, in_float32
-        self.origin = np.ascontiguousarray(origin, np.float32 if in_float32 else np.float64)
-        self.wide_origin = self.origin.astype(np.float64, copy=False)
-        self.n_rows, self.width = len(matrix if chosen is None else chosen), matrix.shape[1] + 1
+        cdef cnp.ndarray cells = rows.cells, offsets = np.ascontiguousarray(origin, "f" if in_float32 else "d")
+        cdef const Py_ssize_t[::1] chosen = rows.chosen
+        cdef Py_ssize_t size = cnp.PyArray_ITEMSIZE(cells)
+        self.owners, self.first_row, self.in_float32 = (rows, offsets), first_row, in_float32
+        self.wide_origin = offsets.astype(np.float64, copy=False)
+        self.n_rows, self.width = len(rows), cells.shape[1] + 1
         self.lanes = VECTOR_BYTES // (4 if in_float32 else 8)
         self.pitch = (blocks(self.width, self.lanes) | 1) * self.lanes  # an even count would crowd the cache's sets
         self.block_rows = 64 if self.width <= 128 else 16 if self.width > 2048 else 128 + 64 * in_float32
         self.block_rows = min(self.block_rows, blocks(self.n_rows, HEIGHT) * HEIGHT)
+        self.source = Source(
+            cnp.PyArray_BYTES(cells), ord(cells.dtype.kind), size, cells.strides[0] // size, cells.strides[1] // size,
+            NULL, self.width - 1, cnp.PyArray_DATA(offsets), bias, self.pitch,
+        )
+        if chosen is not None:
+            self.source.chosen = &chosen[0]
 
     def times(self, const double[:, ::1] coefs, Team team):
         """coefs @ A.T"""
         cdef Pass work = Pass(self, coefs.shape[0], MOST_SHARES * 8, team)
-        cdef Py_ssize_t j, k
-        work.is_in_place = work.outputs <= MOST_IN_PLACE and self.chosen is None and (
-            self.kind == b"f" or self.matrix.dtype == np.int64
+        work.is_in_place = work.outputs <= MOST_IN_PLACE and not self.source.chosen and (
+            self.source.kind == b"f" or (self.source.kind == b"i" and self.source.size == 8)
         )
         if work.is_in_place or (work.outputs == 1 and not self.in_float32):
             work.coefs = <char*>&coefs[0, 0]
         else:
             work.coefs = <char*>allocate(work.memory, self.width * work.padded * 8)
-            for j in range(self.width):
-                for k in range(work.padded):
-                    if self.in_float32:
-                        (<float*>work.coefs)[j * work.padded + k] = coefs[k, j] if k < work.outputs else 0
-                    else:
-                        (<double*>work.coefs)[j * work.padded + k] = coefs[k, j] if k < work.outputs else 0
+            if self.in_float32:
+                transpose_coefs(coefs, work.padded, <float*>work.coefs)
+            else:
+                transpose_coefs(coefs, work.padded, <double*>work.coefs)
         work.products = products = np.empty((work.outputs, self.n_rows))
         work.run()
         return products
 
     def bend(self, const double[:, ::1] vector, const double[::1] weights, Team team):
         """(weights * (vector @ A.T)) @ A, for one output, in one pass over the rows that have weight."""
+        return self.add_rows(&vector[0, 0], weights, team)
+
+    cdef add_rows(self, const double* coefs, const double[::1] weights, Team team):
+        """A row at a time, by its weight times its product with any coefs."""
         cdef Pass work = Pass(self, 1, MOST_SHARES // 4, team)
-        work.coefs, work.weights = <char*>&vector[0, 0], weights
-        work.totals = totals = np.zeros((work.n_shares, 1, self.width))
+        work.coefs, work.weights = <char*>coefs, weights
+        work.totals = totals = np.zeros((work.n_shares, 1, self.pitch))
         work.scratch = <char*>allocate(work.memory, team.size * self.pitch * 8)
+        memset(work.scratch, 0, team.size * self.pitch * 8)
         with nogil:
-            team.run(<Task>Pass.bend_share, work, work.n_shares)
-        return totals.sum(axis=0)
+            team.run(<Task>Pass.add_share, work, work.n_shares)
+        return totals[:, :, :self.width].sum(axis=0)
 
     def sums(
         self, const double[:, ::1] sides, const double[:, ::1] roots, const int[:, ::1] pairs, Team team,
@@ -98,18 +106,31 @@ cdef class DenseDesign:
 
         Roots of None are ones. With `of_squares`, every cell of A is squared first.
         """
+        if sides.shape[0] == 1 and not (pairs.shape[0] or of_squares or self.in_float32) and self.has_long_rows():
+            return self.add_rows(NULL, sides[0], team), np.empty((0, self.width, self.width))
         cdef Py_ssize_t outputs = sides.shape[0], height = blocks(self.width, HEIGHT) * HEIGHT
         cdef Py_ssize_t size = (pairs.shape[0] * height + outputs + HEIGHT) * self.pitch * 8
-        cdef Py_ssize_t shares = MOST_SHARES
-        while shares * size > SHARED_BYTES * (1 if shares > 4 else 64) and shares > 2:  # halving keeps the threads even
-            shares //= 2
-        cdef Pass work = Pass(self, outputs, shares, team)
+        cdef Pass work = Pass(self, outputs, self.count_shares(size), team)
         work.sides, work.roots, work.pairs, work.of_squares = sides, roots, pairs, of_squares
         work.lightest = lightest
         work.totals = totals = np.zeros((work.n_shares, work.padded if outputs > 2 else outputs, self.pitch))
-        work.grams = grams = np.zeros((work.n_shares, pairs.shape[0], height, self.pitch))
+        work.grams = grams = np.empty((work.n_shares, pairs.shape[0], height, self.pitch))
         work.run()
-        return totals[:, :outputs, :self.width].sum(axis=0), grams[:, :, :self.width, :self.width].sum(axis=0)
+        return totals[:, :outputs, :self.width].sum(axis=0), add_shares(grams, team)[:, :self.width, :self.width]
+
+    cdef bint has_long_rows(self):
+        """A block of them would not stay in the first-level cache."""
+        return self.source.across == 1 and self.width > 128
+
+    cdef Py_ssize_t count_shares(self, Py_ssize_t size):
+        """How many may each keep so many bytes of sums. A power of two keeps the threads even."""
+        cdef Py_ssize_t shares = MOST_SHARES, room
+        while shares > 2:
+            room = self.n_rows * self.width * 4 if shares * LONG_SHARE <= self.n_rows else 0
+            if shares * size <= max(room, SHARED_BYTES * (1 if shares > 4 else 64)):
+                break
+            shares //= 2
+        return shares
 
 
 @cython.final
@@ -148,7 +169,7 @@ cdef class Pass:
         """The outputs take turns on a few rows, which stay in the cache."""
         cdef Py_ssize_t output, count, first = share * self.design.n_rows // self.n_shares
         cdef Py_ssize_t end = (share + 1) * self.design.n_rows // self.n_shares
-        cdef bint is_by_rows = cnp.PyArray_IS_C_CONTIGUOUS(self.design.matrix)
+        cdef bint is_by_rows = self.design.source.across == 1
         while first < end:
             count = min(end - first, blocks(CACHED_CELLS, self.design.width) if is_by_rows else <Py_ssize_t>RUN_ROWS)
             for output in range(self.outputs):
@@ -156,33 +177,38 @@ cdef class Pass:
             first += count
 
     cdef void multiply_rows(self, Py_ssize_t first, Py_ssize_t count, const double* coefs, int output) noexcept nogil:
-        cdef Py_ssize_t columns = self.design.width - 1, size = cnp.PyArray_ITEMSIZE(self.design.matrix)
+        cdef const Source* source = &self.design.source
         cdef Product product = Product(
-            count, columns, cnp.PyArray_STRIDE(self.design.matrix, 0) // size,
-            cnp.PyArray_STRIDE(self.design.matrix, 1) // size, &self.design.wide_origin[0], coefs,
-            self.design.bias * coefs[columns],
+            count, source.columns, source.down, source.across, &self.design.wide_origin[0], coefs,
+            source.bias * coefs[source.columns],
         )
-        cdef const char* cells = cnp.PyArray_BYTES(self.design.matrix) + first * product.down * size
-        if self.design.kind == b"i":
+        cdef const char* cells = source.cells + first * source.down * source.size
+        if source.kind == b"i":
             multiply_in_place(<const int64_t*>cells, product, &self.products[output, first])
-        elif size == 4:
+        elif source.size == 4:
             multiply_in_place(<const float*>cells, product, &self.products[output, first])
         else:
             multiply_in_place(<const double*>cells, product, &self.products[output, first])
 
-    cdef void bend_share(self, Py_ssize_t share, int thread) noexcept nogil:
-        cdef Py_ssize_t i, j, n_rows = self.design.n_rows, width = self.design.width
+    cdef void add_share(self, Py_ssize_t share, int thread) noexcept nogil:
+        cdef Py_ssize_t i, v, n_rows = self.design.n_rows, n_vectors = blocks(self.design.width, DOUBLE_LANES)
         cdef double* row = <double*>self.scratch + thread * self.design.pitch
         cdef double* totals = &self.totals[share, 0, 0]
         cdef double side
+        cdef Upcoming upcoming
         for i in range(share * n_rows // self.n_shares, (share + 1) * n_rows // self.n_shares):
-            if self.weights[i]:
-                load_any_block(self.design, i, 1, row)
-                side = self.weights[i] * dot(row, <double*>self.coefs, width)
-                for j in range(width):
-                    totals[j] += side * row[j]
+            if not self.weights[i]:
+                continue
+            load_block(&self.design.source, i, 1, row)
+            side = self.weights[i] * (dot(row, <double*>self.coefs, self.design.width) if self.coefs else 1)
+            upcoming = upcoming_rows(&self.design.source, i + 1, i + 1 < n_rows and self.weights[i + 1] != 0, n_vectors)
+            for v in range(n_vectors):
+                fetch_part(&upcoming)
+                add_to_doubles(load_doubles(row + v * DOUBLE_LANES) * side, totals + v * DOUBLE_LANES)
 
     cdef void take_share(self, Py_ssize_t share, int thread) noexcept nogil:
+        if not self.coefs and self.pairs.shape[0]:
+            memset(&self.grams[share, 0, 0, 0], 0, self.pairs.shape[0] * self.grams.shape[2] * self.design.pitch * 8)
         if self.design.in_float32:
             take_blocks(self, share, thread, <float*>(self.scratch + thread * self.scratch_bytes))
         else:
@@ -197,7 +223,7 @@ cdef void take_blocks(Pass work, Py_ssize_t share, int thread, floating* block) 
     memset(block, 0, work.block_bytes)
     while first < end and not (first >> 6 & 15 == 0 and work.team.should_stop(thread)):
         count = min(work.design.block_rows, end - first)
-        load_any_block(work.design, first, count, block)
+        load_block(&work.design.source, first, count, block)
         if work.coefs:
             multiply(work, block, first, count, spare)
         else:
@@ -209,68 +235,30 @@ cdef void take_blocks(Pass work, Py_ssize_t share, int thread, floating* block) 
                 kept = count if work.roots is None else weigh(work, i, block, first, count, scaled)
                 add_gram(
                     work.design, block if work.roots is None else scaled, kept, &work.grams[share, i, 0, 0],
-                    first + count if i == 0 else -1,
+                    first + count, count if i == 0 else 0,
                 )
         first += count
 
 
-cdef void load_any_block(DenseDesign design, Py_ssize_t first, Py_ssize_t count, floating* block) noexcept nogil:
-    cdef const void* cells = cnp.PyArray_DATA(design.matrix)
-    cdef Py_ssize_t size = cnp.PyArray_ITEMSIZE(design.matrix)
-    if design.kind == b"f" and size == 4:
-        load_block(design, <const float*>cells, first, count, block)
-    elif design.kind == b"f":
-        load_block(design, <const double*>cells, first, count, block)
-    elif design.kind == b"i" and size == 1:
-        load_block(design, <const int8_t*>cells, first, count, block)
-    elif design.kind == b"i" and size == 2:
-        load_block(design, <const int16_t*>cells, first, count, block)
-    elif design.kind == b"i" and size == 4:
-        load_block(design, <const int32_t*>cells, first, count, block)
-    elif design.kind == b"i" and size == 8:
-        load_block(design, <const int64_t*>cells, first, count, block)
-    elif size == 1:
-        load_block(design, <const uint8_t*>cells, first, count, block)
-    elif size == 2:
-        load_block(design, <const uint16_t*>cells, first, count, block)
-    elif size == 4:
-        load_block(design, <const uint32_t*>cells, first, count, block)
-    elif size == 8:
-        load_block(design, <const uint64_t*>cells, first, count, block)
-
-
-cdef inline void load_block(
-    DenseDesign design, const Number* cells, Py_ssize_t first, Py_ssize_t count, floating* block
-) noexcept nogil:
-    cdef Py_ssize_t i, j, columns = design.width - 1, pitch = design.pitch, size = sizeof(Number)
-    cdef Py_ssize_t down = cnp.PyArray_STRIDE(design.matrix, 0) // size
-    cdef Py_ssize_t across = cnp.PyArray_STRIDE(design.matrix, 1) // size
-    cdef const floating* origin = <const floating*>cnp.PyArray_DATA(design.origin)
-    cdef const Number* run
-    cdef Py_ssize_t[MOST_BLOCK_ROWS] starts
-    for i in range(count):
-        starts[i] = (first + i if design.chosen is None else design.chosen[first + i]) * down
-    if across == 1:
-        for i in range(count):
-            run = cells + starts[i]
-            for j in range(columns):
-                block[i * pitch + j] = <floating>run[j] - origin[j]
+cdef void load_block(const Source* source, Py_ssize_t first, Py_ssize_t count, floating* block) noexcept nogil:
+    if floating is float:
+        load_rows(source, <const float*>source.cells, first, count, block)
     else:
-        for j in range(columns):
-            run = cells + j * across
-            for i in range(0, count, 8):
-                prefetch(run + starts[i] + count)  # too many streams for the hardware to follow
-            for i in range(count):
-                block[i * pitch + j] = <floating>run[starts[i]] - origin[j]
-    for i in range(count):
-        block[i * pitch + columns] = <floating>design.bias
+        load_as_doubles(source, first, count, block)
+
+
+cdef void transpose_coefs(const double[:, ::1] coefs, Py_ssize_t padded, floating* out) noexcept:
+    cdef Py_ssize_t j, k
+    for j in range(coefs.shape[1]):
+        for k in range(padded):
+            out[j * padded + k] = <floating>coefs[k, j] if k < coefs.shape[0] else 0
 
 
 cdef void multiply(
     Pass work, const floating* block, Py_ssize_t first, Py_ssize_t count, double* products
 ) noexcept nogil:
     cdef Py_ssize_t i, k, pitch = work.design.pitch, padded = work.padded
-    cdef Upcoming upcoming = upcoming_block(work.design, first + count, blocks(count, HEIGHT))
+    cdef Upcoming upcoming = upcoming_rows(&work.design.source, first + count, count, blocks(count, HEIGHT))
     if floating is double:
         if work.outputs == 1:
             for i in range(count):
@@ -304,7 +292,7 @@ cdef void add_sides(
             add_strip(sides + k, block, totals + k * pitch, layout, 1, n_vectors)
     else:
         for k in range(blocks(work.outputs, HEIGHT)):
-            add_strip(sides + k * HEIGHT, block, totals + k * HEIGHT * pitch, layout, HEIGHT, n_vectors)
+            add_columns(sides + k * HEIGHT, work.padded, block, totals + k * HEIGHT * pitch, pitch, count, n_vectors)
 
 
 cdef Py_ssize_t weigh(
@@ -330,40 +318,26 @@ cdef Py_ssize_t weigh(
 
 
 cdef void add_gram(
-    DenseDesign design, const floating* block, Py_ssize_t count, double* gram, Py_ssize_t next_row
+    DenseDesign design, const floating* block, Py_ssize_t count, double* gram, Py_ssize_t next_row, Py_ssize_t n_next
 ) noexcept nogil:
     """A few vectors' worth of columns stay in the first-level cache while the strips below them pass."""
     cdef Py_ssize_t strip, first = 0, pitch = design.pitch, lanes = design.lanes
     cdef Py_ssize_t n_strips = blocks(design.width, HEIGHT)
-    cdef Upcoming upcoming = upcoming_block(design, next_row, n_strips * (n_strips * HEIGHT // (2 * SPAN * lanes) + 1))
+    cdef Py_ssize_t n_parts = n_strips * (n_strips * HEIGHT // (2 * SPAN * lanes) + 1)
+    cdef Upcoming upcoming = upcoming_rows(&design.source, next_row, n_next, n_parts)
     while first < design.width and count:
         for strip in range(first // HEIGHT, n_strips):
             fetch_part(&upcoming)
-            add_strip(
-                block + strip * HEIGHT, block + first, gram + strip * HEIGHT * pitch + first,
-                Layout(count, 1, pitch, pitch, pitch), HEIGHT,
+            add_columns(
+                block + strip * HEIGHT, pitch, block + first, gram + strip * HEIGHT * pitch + first, pitch, count,
                 min(<Py_ssize_t>SPAN, blocks((strip + 1) * HEIGHT - first, lanes)),
             )
         first += SPAN * lanes
 
 
-# The next block of C-ordered rows, to be fetched a part at a time during the arithmetic on this one.
-cdef struct Upcoming:
-    const char* address
-    Py_ssize_t lines
-
-
-cdef inline Upcoming upcoming_block(DenseDesign design, Py_ssize_t row, Py_ssize_t parts) noexcept nogil:
-    """With a row of -1, nothing."""
-    cdef Py_ssize_t row_bytes = cnp.PyArray_STRIDE(design.matrix, 0)
-    return Upcoming(
-        <const char*>cnp.PyArray_DATA(design.matrix) + row * row_bytes,
-        blocks(design.block_rows * row_bytes, 64 * parts) if row >= 0 and design.chosen is None else 0,
-    )
-
-
-cdef inline void fetch_part(Upcoming* upcoming) noexcept nogil:
-    cdef Py_ssize_t line
-    for line in range(upcoming.lines):
-        prefetch(upcoming.address + 64 * line)
-    upcoming.address += 64 * upcoming.lines
+cdef void add_columns(
+    const floating* a, Py_ssize_t a_pitch, const floating* b, double* out, Py_ssize_t pitch, Py_ssize_t count,
+    Py_ssize_t n_vectors
+) noexcept nogil:
+    """out += a.T @ b, for `count` rows and HEIGHT columns of a. Not inline, as each copy is slow to compile."""
+    add_strip(a, b, out, Layout(count, 1, a_pitch, pitch, pitch), HEIGHT, n_vectors)

@@ -1,4 +1,4 @@
-"""Coordinate descent on a quadratic plus the sum of l1[j] |x[j]|, over x >= floor. A floor is 0 or minus infinity."""
+"""Steps on a quadratic plus the sum of l1[j] |x[j]|, over x >= floor. A floor is 0 or minus infinity."""
 
 cimport cython
 from libc.math cimport fabs, sqrt
@@ -7,6 +7,7 @@ from libc.stdint cimport int32_t
 from fastml._native.common.rows cimport SparseRows, sparse_dot, sparse_rows_of
 from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, dot, doubles, some_doubles
 from fastml._native.common.team cimport Team
+from fastml._native.linear.triangle cimport drop_variable, solve_in_place
 
 import numpy as np
 
@@ -156,3 +157,35 @@ cdef inline void add_product(Column column, double step, const double* factors, 
     for i in range(column.count):
         row = column.rows[i] if column.rows else i
         totals[row] += step * column.values[i] * factors[row]
+
+
+def slide(
+    double[:, ::1] upper, const double[::1] scales, double[::1] point, double[::1] pulls, const double[::1] signs,
+    Team team
+):
+    """Follow Newton's step until a coefficient would lose its sign, hold that one at zero, and go on with the others.
+
+    `upper` is the Cholesky factor of the Hessian times `scales` both ways, and `pulls` are the slopes negated. A sign
+    of 0 may change. Returns the point. All but the scales and the signs are overwritten.
+    """
+    cdef Py_ssize_t j, blocker = 0, size = point.shape[0]
+    cdef double[::1] step = np.empty(size)
+    cdef double length
+    with nogil:
+        while blocker >= 0:
+            team.check()
+            for j in range(size):
+                step[j] = pulls[j] * scales[j]
+            solve_in_place(&upper[0, 0], size, &step[0])
+            length, blocker = 1, -1
+            for j in range(size):
+                step[j] *= scales[j]
+                if signs[j] * (point[j] + length * step[j]) < 0:
+                    length, blocker = -point[j] / step[j], j
+            for j in range(size):
+                point[j], pulls[j] = point[j] + length * step[j], (1 - length) * pulls[j]
+                point[j] = 0 if signs[j] * point[j] < 0 else point[j]  # by rounding, in a tie with the blocker
+            if blocker >= 0:
+                point[blocker] = pulls[blocker] = 0
+                drop_variable(&upper[0, 0], size, blocker)
+    return np.asarray(point)

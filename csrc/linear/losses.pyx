@@ -22,32 +22,53 @@ cdef double FARTHEST = 150  # beyond it, products of probabilities would be slow
 
 
 cdef class Loss:
+    """A log loss has no curvature where it is surely wrong, so Newton's step there has no bound. In `roots` alone,
+    such a loss takes the probability of a row's own class to be at least `floor`.
+    """
+
+    cdef public double floor
     cdef Py_ssize_t n_rows, outputs
     cdef const double[::1] targets, weights
-    cdef const double[:, ::1] margins
-    cdef double[:, ::1] residuals, roots
+    cdef const double[:, ::1] start, moves
+    cdef double length
+    cdef double[:, ::1] margins, residuals, roots
     cdef double[::1] by_block
 
     def __init__(self, const double[::1] targets, const double[::1] weights):
         self.targets, self.weights, self.n_rows = targets, weights, targets.shape[0]
 
-    def evaluate(self, margins, double[:, ::1] residuals, double[:, ::1] roots, Team team):
-        """The weighted sum over the rows."""
+    def evaluate(self, margins, residuals, roots, Team team, start=None, moves=None, double length=0):
+        """The weighted sum over the rows. Given a start, it first sets the margins to start + length * moves."""
+        self.start, self.moves, self.length = start, moves, length
         self.margins, self.residuals, self.roots, self.outputs = margins, residuals, roots, len(margins)
         self.by_block = by_block = np.empty(blocks(self.n_rows, BLOCK))
         with nogil:
             team.run(<Task>Loss.take_block, self, self.by_block.shape[0], self.n_rows * self.outputs / 2)
+        self.start = self.moves = None  # so that their memory can go
         return by_block.sum()
 
     cdef void take_block(self, Py_ssize_t block, int thread) noexcept nogil:
         cdef Py_ssize_t row = block * BLOCK, end = min(row + BLOCK, self.n_rows)
         cdef Doubles total = doubles(0)
+        if self.start is not None:
+            self.move_rows(row, end)
         while row < end:
             total = total + self.take_rows(
                 row, end - row, some_doubles(&self.targets[row], end - row), some_doubles(&self.weights[row], end - row)
             )
             row += DOUBLE_LANES
         self.by_block[block] = total.sum()
+
+    cdef void move_rows(self, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
+        cdef Py_ssize_t k, row
+        cdef double length = self.length
+        cdef double* margins
+        cdef const double* start
+        cdef const double* moves
+        for k in range(self.outputs):
+            margins, start, moves = &self.margins[k, 0], &self.start[k, 0], &self.moves[k, 0]
+            for row in range(first, end):
+                margins[row] = start[row] + length * moves[row]
 
     cdef Doubles take_rows(self, Py_ssize_t row, Py_ssize_t left, Doubles targets, Doubles weights) noexcept nogil:
         """A vector of rows, or as many as are left. Returns their weighted losses."""
@@ -61,8 +82,10 @@ cdef class Logistic(Loss):
     cdef Doubles take_rows(self, Py_ssize_t row, Py_ssize_t left, Doubles signs, Doubles weights) noexcept nogil:
         cdef Doubles margins = some_doubles(&self.margins[0, row], left) * signs
         cdef Doubles odds = exp(-margins.abs().min(doubles(FARTHEST))), likelier = doubles(1) / (odds + 1.0)
-        (-weights * signs * (odds * likelier).where(margins > 0, likelier)).store_some(&self.residuals[0, row], left)
-        ((weights * odds).sqrt() * likelier).store_some(&self.roots[0, row], left)
+        cdef Doubles own = likelier.where(margins > 0, odds * likelier)
+        cdef Doubles errors = weights * (odds * likelier).where(margins > 0, likelier)
+        (-signs * errors).store_some(&self.residuals[0, row], left)
+        (errors * own.max(doubles(self.floor))).sqrt().store_some(&self.roots[0, row], left)
         return weights * (log1p(odds) - margins.min(doubles(0)))
 
 
@@ -83,10 +106,11 @@ cdef class Softmax(Loss):
             own_gap, own = gaps.where(labels == k, own_gap), odds.where(labels == k, own)
             others = others + zero.where(labels == k, odds)
         cdef Doubles share = doubles(1) / (own + others), root_share = weights.sqrt() * share
+        cdef Doubles raised = own.max((own + others) * self.floor)
         for k in range(self.outputs):
             odds = some_doubles(&self.roots[k, row], left)
             (weights * share * (-others).where(labels == k, odds)).store_some(&self.residuals[k, row], left)
-            (odds * root_share).store_some(&self.roots[k, row], left)
+            (raised.where(labels == k, odds) * root_share).store_some(&self.roots[k, row], left)
         return weights * (log1p(own - 1.0 + others) - own_gap)
 
 
@@ -184,5 +208,23 @@ def probabilities(const double[:, ::1] margins):
             for k in range(n_classes):
                 for lane in range(min(<Py_ssize_t>DOUBLE_LANES, n_rows - row)):
                     out[row + lane, k] = (<double*>&odds[k])[lane]
+            row += DOUBLE_LANES
+    return result
+
+
+def highest(const double[:, ::1] margins):
+    """margins.argmax(axis=0), for which NumPy would transpose them first."""
+    cdef Py_ssize_t k, lane, row = 0, n_rows = margins.shape[1]
+    result = np.empty(n_rows, np.intp)
+    cdef Py_ssize_t[::1] out = result
+    cdef Doubles values, best, places
+    with nogil:
+        while row < n_rows:
+            best, places = doubles(-INFINITY), doubles(0)
+            for k in range(margins.shape[0]):
+                values = some_doubles(&margins[k, row], n_rows - row)
+                best, places = values.max(best), doubles(k).where(values > best, places)
+            for lane in range(min(<Py_ssize_t>DOUBLE_LANES, n_rows - row)):
+                out[row + lane] = <Py_ssize_t>(<double*>&places)[lane]
             row += DOUBLE_LANES
     return result

@@ -3,6 +3,7 @@
 from libc.stdint cimport int64_t
 
 from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, Vec, doubles, load_doubles, prefetch
+from fastml._native.common.team cimport blocks
 
 ctypedef fused Cell:
     float
@@ -12,6 +13,7 @@ ctypedef fused Cell:
 cdef enum:
     RUN_ROWS = 1024  # whose products stay in the L1 cache while the columns pass
     AHEAD_BYTES = 2048
+    STREAMS = 8  # columns that are read side by side
 
 
 cdef struct Product:
@@ -48,23 +50,36 @@ cdef inline void along_rows(const Cell* cells, Product product, double* out) noe
 
 
 cdef inline void down_columns(const Cell* cells, Product product, double* out) noexcept nogil:
-    cdef Py_ssize_t row, column
+    cdef Py_ssize_t row, column, group
+    cdef Py_ssize_t whole = product.n_rows // DOUBLE_LANES * DOUBLE_LANES if product.down == 1 else 0
     for row in range(product.n_rows):
         out[row] = product.offset
+    for group in range(blocks(product.n_columns, STREAMS)):
+        add_streams(cells, product, group * STREAMS, min((group + 1) * STREAMS, product.n_columns), whole, out)
     for column in range(product.n_columns):
-        add_column(
-            cells + column * product.across, product.down, product.n_rows, product.origin[column],
-            product.coefs[column], out,
-        )
+        add_column(cells + column * product.across, product, product.origin[column], product.coefs[column], whole, out)
+
+
+cdef inline void add_streams(
+    const Cell* cells, Product product, Py_ssize_t first, Py_ssize_t end, Py_ssize_t n_rows, double* out
+) noexcept nogil:
+    """Some contiguous columns, for whole vectors of rows."""
+    cdef Py_ssize_t column, row = 0
+    cdef const Cell* run
+    cdef Doubles total
+    while row < n_rows:
+        total = load_doubles(out + row)
+        for column in range(first, end):
+            run = cells + column * product.across + row
+            prefetch(<const char*>run + AHEAD_BYTES // 4)
+            total = total + (Vec[double].convert(run) - product.origin[column]) * product.coefs[column]
+        total.store(out + row)
+        row += DOUBLE_LANES
 
 
 cdef inline void add_column(
-    const Cell* cells, Py_ssize_t down, Py_ssize_t count, double origin, double coef, double* out
+    const Cell* cells, Product product, double origin, double coef, Py_ssize_t first_row, double* out
 ) noexcept nogil:
     cdef Py_ssize_t row
-    if down == 1:  # lets the compiler use vectors
-        for row in range(count):
-            out[row] += (cells[row] - origin) * coef
-    else:
-        for row in range(count):
-            out[row] += (cells[row * down] - origin) * coef
+    for row in range(first_row, product.n_rows):
+        out[row] += (cells[row * product.down] - origin) * coef

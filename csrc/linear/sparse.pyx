@@ -8,6 +8,8 @@ from fastml._native.common.team cimport Task, Team, blocks
 
 import numpy as np
 
+from fastml._native.linear.vectors import add_shares
+
 cdef enum:
     ENTRIES_PER_SHARE = 1 << 17
 
@@ -45,7 +47,10 @@ cdef class SparseDesign:
         product[rows.width] = self.bias * total
         return result
 
-    def sums(self, sides, const double[:, ::1] roots, const int[:, ::1] pairs, Team team, bint of_squares=False):
+    def sums(
+        self, sides, const double[:, ::1] roots, const int[:, ::1] pairs, Team team, bint of_squares=False, lightest=0
+    ):
+        """A sparse row is cheap, so none is left out for being light."""
         cdef Py_ssize_t width = self.rows.width + 1
         cdef Py_ssize_t cells = width * (len(sides) + pairs.shape[0] * width)
         cdef Pass work = Pass(self, len(sides), max(1, min(16, self.rows.starts[self.rows.count] // cells)), team)
@@ -55,9 +60,7 @@ cdef class SparseDesign:
         work.grams = grams = np.zeros((work.n_shares, pairs.shape[0], width, width))
         with nogil:
             team.run(<Task>Pass.add_up, work, work.n_shares)
-        if work.n_shares > 1:
-            totals, grams = totals.sum(axis=0, keepdims=True), grams.sum(axis=0, keepdims=True)
-        return np.ascontiguousarray(totals[0].T), grams[0]
+        return np.ascontiguousarray(add_shares(totals, team).T), add_shares(grams, team)
 
 
 @cython.final

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,11 @@ from fastml._base.numbers import CompressedRows, Numbers
 from fastml._base.peers import Peers
 from fastml._base.sampling import ALONE, Share, middle_row
 from fastml._base.threads import serial_blas, team_for
-from fastml._convex.span import Span, gram_of_rows
+from fastml._convex.reduction import Merged, Span, gram_of_rows
 from fastml._native.linear.dense import DenseDesign
 from fastml._native.linear.merging import merge_private_columns
 from fastml._native.linear.sparse import SparseDesign
+from fastml._native.linear.vectors import symmetric
 
 MOST_SERIAL = 512
 _DENSE_ENOUGH = 0.3
@@ -54,8 +54,7 @@ class Design:
         self.cells = self.share.total * values.shape[1]
         self.is_sparse = sum(entries) < _DENSE_ENOUGH * self.cells
         self.origin, self.in_float32 = np.zeros(values.shape[1]), in_float32
-        self._merged: tuple[np.ndarray, np.ndarray] | None = None
-        self._spanned: tuple[Span, DenseDesign | SparseDesign] | None = None
+        self._reduction: Merged | Span | None = None
         self._is_wide = values.shape[1] > self.n_rows and peers.size == 1
         self.values: Any
         self._native = self._hold_sparse(centre, merge) if self.is_sparse else self._hold_dense(centre)
@@ -69,8 +68,9 @@ class Design:
         if centre is not False:
             self.values, self.origin = self.values.centred_where_full(self.peers)
         if merge and self._is_wide:
-            merged, self._merged = merge_private_columns(self.values)
+            merged, (targets, shares) = merge_private_columns(self.values)
             self.values = CompressedRows(*merged)
+            self._reduction = Merged(targets, shares, self.values.shape[1])
             self.width = self.values.shape[1] + 1
         self.cells = self.peers.sum(len(self.values.values) + self.n_rows)
         return SparseDesign(self.values, self.bias)
@@ -88,7 +88,7 @@ class Design:
         with blas_for(self.n_rows):
             span = Span.of(self.values, self.origin, self.gram_of_rows())
         if span:
-            self._spanned, self.values = (span, self._native), span.coordinates
+            self._reduction, self.values = span, span.coordinates
             self.width, self.cells = self.values.shape[1] + 1, self.values.size
             self._native = DenseDesign(MappedRows(self.values), np.zeros(self.width - 1), self.bias)
 
@@ -133,13 +133,8 @@ class Design:
 
         Dense rows whose weight is below `lightest` may be sampled, with the same total weight.
         """
-        add_up = (
-            self._native.sums
-            if isinstance(self._native, SparseDesign)
-            else partial(self._native.sums, lightest=lightest)
-        )
-        sums, lower = self._total(*add_up(sides, roots, pairs, self.team))
-        return sums, np.where(np.tri(self.width, dtype=bool), lower, lower.transpose(0, 2, 1))
+        sums, lower = self._total(*self._native.sums(sides, roots, pairs, self.team, lightest=lightest))
+        return sums, symmetric(lower)
 
     def rows(self, chosen: Any) -> np.ndarray:
         """Some rows of A, dense."""
@@ -154,7 +149,7 @@ class Design:
     @property
     def _offsets(self) -> np.ndarray:
         """What is still to be subtracted from `values`."""
-        return np.zeros(self.width - 1) if self._spanned or self.is_sparse else self.origin
+        return np.zeros(self.width - 1) if self._reduction or self.is_sparse else self.origin
 
     @cached_property
     def columns(self) -> Any:
@@ -176,23 +171,13 @@ class Design:
 
     def in_plain_terms(self, coefs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The same model as coefficients and intercepts for X itself."""
-        plain = coefs[:, :-1].copy() if self._merged is None else coefs.take(self._merged[0], axis=1) * self._merged[1]
-        if self._spanned:
-            span, whole = self._spanned
-            plain = whole.sums(span.as_combinations(plain), None, _NO_PAIRS, self.team)[0][:, :-1].copy()
+        plain = self._reduction.expand(coefs[:, :-1]) if self._reduction else coefs[:, :-1].copy()
         return plain, coefs[:, -1] * self.bias - np.einsum("kj,j->k", plain, self.origin)
 
     def from_plain_terms(self, coefs: np.ndarray, intercepts: np.ndarray) -> np.ndarray:
-        last = (
-            (intercepts + np.einsum("kj,j->k", coefs, self.origin)) / self.bias if self.bias else np.zeros(len(coefs))
-        )
-        if self._merged is not None:
-            targets, shares = self._merged
-            coefs = np.array([np.bincount(targets, row * shares, self.width - 1) for row in coefs])
-        if self._spanned:
-            span, whole = self._spanned
-            coefs = span.from_products(whole.times(np.pad(np.ascontiguousarray(coefs), [(0, 0), (0, 1)]), self.team))
-        return np.column_stack([coefs, last])
+        levels = intercepts + np.einsum("kj,j->k", coefs, self.origin)
+        last = levels / self.bias if self.bias else np.zeros(len(coefs))
+        return np.column_stack([self._reduction.reduce(coefs) if self._reduction else coefs, last])
 
     def _sum(self, *own: np.ndarray) -> tuple[np.ndarray, ...]:
         """Over the peers, as arrays that the solvers may change."""

@@ -67,16 +67,8 @@ def _solve_in_parts(problem: Squares, output: int, start: np.ndarray, settings: 
 
 def _solve_whole(problem: Squares, output: int, start: np.ndarray, settings: Settings) -> Fit:
     l1, l2, positive, tolerance, most_sweeps = settings
-    target, width = problem.targets[output : output + 1], problem.width
-    total = problem.sum_of_squares(target)[0]
-    curvature: Curvature
-    if _suits_gram(problem):
-        gram, sides = problem.normal_equations
-        side, curvature, point = sides[output : output + 1], MatrixCurvature(gram + l2 * np.eye(width)), start[None]
-    else:  # the intercept is then a coefficient like the others, but with no penalty
-        roots = np.ones((1, problem.n_rows)) if problem.roots is None else problem.roots
-        side, point = problem.design.weigh_rows(target * roots**2), np.append(start, -start @ problem.means)[None]
-        curvature = RowCurvature(problem.design, roots, np.append(np.full(width, l2, float), 0)[None])
+    width, total = problem.width, problem.sum_of_squares(problem.targets[output : output + 1])[0]
+    curvature, side, point = _as_quadratic(problem, output, start, l2)
     is_penalised = np.arange(point.size)[None] < width
     floors = np.where(is_penalised & positive, 0, -np.inf)
 
@@ -91,6 +83,19 @@ def _solve_whole(problem: Squares, output: int, start: np.ndarray, settings: Set
     model = SparseQuadratic(curvature, point, curvature.times(point) - side, float(l1) * is_penalised, floors)
     point, sweeps, converged = model.minimise(enough, most_sweeps)
     return Fit(point[0, :width], sweeps, converged, duality_gap(point))
+
+
+def _as_quadratic(
+    problem: Squares, output: int, start: np.ndarray, l2: float
+) -> tuple[Curvature, np.ndarray, np.ndarray]:
+    """(H, b, the start as x) for x.H.x / 2 - b.x. With no Gram matrix, x ends with the intercept."""
+    if _suits_gram(problem):
+        gram, sides = problem.normal_equations
+        return MatrixCurvature(gram + l2 * np.eye(problem.width)), sides[output : output + 1], start[None]
+    roots = np.ones((1, problem.n_rows)) if problem.roots is None else problem.roots
+    curvature = RowCurvature(problem.design, roots, np.append(np.full(problem.width, l2, float), 0)[None])
+    side = problem.design.weigh_rows(problem.weighted(problem.targets[output : output + 1]))
+    return curvature, side, np.append(start, -start @ problem.means)[None]
 
 
 def _duality_gap(coefs: np.ndarray, pulls: np.ndarray, total: float, explained: float, settings: Settings) -> float:

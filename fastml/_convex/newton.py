@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastml._base.caching import cached_property
 from fastml._base.threads import serial_blas
-from fastml._convex.curvature import Curvature, differentiate, uses_matrix
+from fastml._convex.curvature import Curvature, MatrixCurvature, descends_on_all, differentiate
 from fastml._convex.design import Design
 from fastml._convex.sparsity import SparseQuadratic
 from fastml._native.linear.losses import Loss
@@ -17,6 +17,7 @@ from fastml._native.linear.vectors import inner
 _ROUNDING = 1e-14
 _SMALL = 1 << 20  # cells
 _SUFFICIENT_DECREASE, _STILL_STEEP = 1e-4, 0.8
+_HIGHEST_FLOOR, _FLOOR_PER_PROMISE = 0.2, 10
 _FEWEST_ADDED = 200
 _MOST_TRIES, _MOST_SWEEPS = 50, 200
 
@@ -26,6 +27,37 @@ class Solution(NamedTuple):
     iterations: int
     converged: bool
     objective: float
+
+
+class Position(NamedTuple):
+    coefs: np.ndarray
+    margins: np.ndarray
+    value: float
+
+
+class Step(NamedTuple):
+    coefs: np.ndarray
+    margins: np.ndarray
+    promised: float  # the fall in the objective, to first order
+    is_cheap: bool
+
+
+class Damping:
+    """A rare column has so little curvature that its step overshoots, and cuts everyone's short. So lend it some."""
+
+    def __init__(self, design: Design, first_roots: np.ndarray) -> None:
+        self.design, self.first_roots, self.share = design, first_roots, 0.0
+
+    @cached_property
+    def first_diagonal(self) -> np.ndarray:
+        return self.design.weigh_rows(self.first_roots * self.first_roots.sum(axis=0), of_squares=True)
+
+    def added_to(self, l2: np.ndarray) -> np.ndarray:
+        return l2 + self.share * self.first_diagonal if self.share else l2
+
+    def adapt(self, length: float) -> None:
+        """To how much of the last step could be taken."""
+        self.share = max(5 * self.share, 0.01) if length < 0.3 else self.share / 5 if self.share > 1e-4 else 0
 
 
 @dataclass
@@ -47,47 +79,61 @@ class Objective:
         """Ends with a step that promised less than tolerance / 10 of the objective, or a tenth of that where steps
         are cheap. The error left is far less.
         """
-        margins = self.design.times(coefs) if coefs.any() else np.zeros(self.roots.shape)
-        self.design.check(margins)
-        value = first_value = promised = self._evaluate(coefs, margins)
-        first_roots, damping = self.roots.copy(), 0.0
-        first_diagonal = cache(lambda: self.design.weigh_rows(first_roots * first_roots.sum(axis=0), of_squares=True))
+        here = self._start_at(coefs)
+        first_value = promised = here.value
+        damping = Damping(self.design, self.roots.copy())
         may_damp = self.design.is_sparse or not self.l2.all()  # otherwise it would only drown a weak penalty
         with serial_blas:
             for iteration in range(1, most_iterations + 1):
-                enough = max(tolerance / 100, _ROUNDING) * abs(value)
-                stiffness = self.l2 + damping * first_diagonal() if damping else self.l2
-                design, moving = self._worth_moving(coefs, first_diagonal)
-                gradient, curvature = differentiate(
-                    design, self.residuals, self.roots, stiffness[:, moving], for_descent=self.l1 is not None
+                enough = max(tolerance / 100, _ROUNDING) * abs(here.value)
+                accuracy = min(0.3, max(0.03, (promised / max(abs(here.value), 1e-300)) ** 0.25))
+                step = self._plan_step(here.coefs, damping, accuracy, enough)
+                promised = step.promised
+                self.loss.floor = min(
+                    _HIGHEST_FLOOR, _FLOOR_PER_PROMISE * max(promised, 0) / max(abs(here.value), 1e-300)
                 )
-                gradient += self.l2[:, moving] * coefs[:, moving]
-                accuracy = min(0.3, max(0.03, (promised / max(abs(value), 1e-300)) ** 0.25))
-                step = np.zeros(coefs.shape)
-                step[:, moving] = self._step(coefs, moving, gradient, curvature, accuracy, enough)
-                promised = self._l1_penalty(coefs) - self._l1_penalty(coefs + step) - inner(gradient, step[:, moving])
-                coefs, margins, value, length = self._search_line(coefs, margins, value, step, promised)
+                here, length = self._search_line(here, step)
                 report()
-                is_cheap = curvature.is_exact and self.design.cells < _SMALL
-                is_done = promised <= (enough if is_cheap else 10 * enough) or not length
-                if (is_done and not damping) or abs(value) < _ROUNDING * first_value:
-                    return Solution(coefs, iteration, length > 0 or promised <= 100 * enough, value)
-                damping = 0 if is_done or not may_damp else _next_damping(damping, length)
-        return Solution(coefs, most_iterations, False, value)
+                is_done = promised <= (enough if step.is_cheap else 10 * enough) or not length
+                if (is_done and not damping.share) or abs(here.value) < _ROUNDING * first_value:
+                    return Solution(here.coefs, iteration, length > 0 or promised <= 100 * enough, here.value)
+                if is_done:
+                    damping.share = 0
+                elif may_damp:
+                    damping.adapt(length)
+        return Solution(here.coefs, most_iterations, False, here.value)
 
-    def _is_steep(self, fall: float, promised: float) -> bool:
-        return not self.is_smooth and fall > _STILL_STEEP * promised
+    def _start_at(self, coefs: np.ndarray) -> Position:
+        margins = self.design.times(coefs) if coefs.any() else np.zeros(self.roots.shape)
+        self.design.check(margins)
+        self.loss.floor = _HIGHEST_FLOOR
+        return self._evaluate(coefs, margins)
 
-    def _worth_moving(self, coefs: np.ndarray, diagonal: Callable[[], np.ndarray]) -> tuple[Design, Any]:
+    def _plan_step(self, coefs: np.ndarray, damping: Damping, accuracy: float, enough: float) -> Step:
+        design, moving = self._worth_moving(coefs, damping)
+        stiffness, step = damping.added_to(self.l2)[:, moving], np.zeros(coefs.shape)
+        gradient, curvature = differentiate(
+            design, self.residuals, self.roots, stiffness, for_descent=self.l1 is not None
+        )
+        gradient += self.l2[:, moving] * coefs[:, moving]
+        step[:, moving] = self._step(coefs, moving, gradient, curvature, accuracy, enough)
+        promised = self._l1_penalty(coefs) - self._l1_penalty(coefs + step) - inner(gradient, step[:, moving])
+        is_cheap = isinstance(curvature, MatrixCurvature) and self.design.cells < _SMALL
+        return Step(step, design.times(step[:, moving]), promised, is_cheap)
+
+    def _worth_moving(self, coefs: np.ndarray, damping: Damping) -> tuple[Design, Any]:
         """Under an L1 penalty few of many columns matter: those in use, and those that have most to gain."""
-        if self.l1 is None or uses_matrix(self.design, len(coefs), for_descent=True):
+        if self.l1 is None or descends_on_all(self.design, len(coefs)):
             return self.design, slice(None)
         used = np.union1d(np.flatnonzero(coefs.any(axis=0)), [0, self.design.width - 1])  # a design needs these two
         excess = abs(self.design.weigh_rows(self.residuals)) - self.l1
         excess[:, used] = 0
         wanting = np.flatnonzero((excess > 0).any(axis=0))
-        gains = (excess[:, wanting] / np.sqrt(diagonal()[:, wanting] + 1e-300)).max(axis=0)
-        moving = np.union1d(used, wanting[np.argsort(-gains)[: max(_FEWEST_ADDED, len(used))]])
+        gains = (excess[:, wanting] / np.sqrt(damping.first_diagonal[:, wanting] + 1e-300)).max(axis=0)
+        room = max(
+            min(_FEWEST_ADDED, self.design.n_rows // 2 + 1), len(used) if self.design.is_sparse else len(used) // 2
+        )
+        moving = np.union1d(used, wanting[np.argsort(-gains)[:room]])
         return self.design.of_columns(moving[:-1]), moving
 
     def _step(
@@ -100,38 +146,27 @@ class Objective:
         model = SparseQuadratic(curvature, start, gradient, l1, np.full(start.shape, -np.inf), is_softmax)
         return model.minimise(1e-3 * enough**0.5, _MOST_SWEEPS, accuracy / 10)[0] - start
 
-    def _search_line(
-        self, coefs: np.ndarray, margins: np.ndarray, value: float, step: np.ndarray, promised: float
-    ) -> tuple[np.ndarray, np.ndarray, float, float]:
-        """The new coefficients, margins and value, and the share of the step that gave them."""
-        moves, length, short, long = self.design.times(step), 1.0, 0.0, 1.0
-        for left in reversed(range(_MOST_TRIES if promised > 0 else 0)):
-            tried = (
-                (coefs + step, margins + moves) if length == 1 else (coefs + length * step, margins + length * moves)
-            )
-            reached = self._evaluate(*tried)
-            if not reached <= value - _SUFFICIENT_DECREASE * length * promised + _ROUNDING * abs(value):
+    def _search_line(self, here: Position, step: Step) -> tuple[Position, float]:
+        """Also returns the share of the step that was taken."""
+        margins = np.empty(here.margins.shape)
+        length, short, long = 1.0, 0.0, 1.0
+        for left in reversed(range(_MOST_TRIES if step.promised > 0 else 0)):
+            tried = self._evaluate(here.coefs + length * step.coefs, margins, here.margins, step.margins, length)
+            fall, hoped = here.value - tried.value, length * step.promised
+            if not fall >= _SUFFICIENT_DECREASE * hoped - _ROUNDING * abs(here.value):
                 long = length
-            elif left and long - length > 0.01 * length and self._is_steep(value - reached, length * promised):
+            elif left and long - length > 0.01 * length and not self.is_smooth and fall > _STILL_STEEP * hoped:
                 short = length  # of the kink that stopped the step, which would stop the next one too
             else:
-                return *tried, reached, length
-            if short:
-                length = (short + long) / 2
-            else:  # the minimum of the parabola through what is known
-                length *= max(0.1, length * promised / (2 * (reached - value + length * promised)))
-        return coefs, margins, self._evaluate(coefs, margins), 0
+                return tried, length
+            # Bisect, or else go to the minimum of the parabola through what is known.
+            length = (short + long) / 2 if short else length * max(0.1, hoped / (2 * (hoped - fall)))
+        return self._evaluate(here.coefs, here.margins), 0
 
-    def _evaluate(self, coefs: np.ndarray, margins: np.ndarray) -> float:
-        loss = self.design.peers.sum(self.loss.evaluate(margins, self.residuals, self.roots, self.design.team))
-        return loss + inner(self.l2 * coefs, coefs) / 2 + self._l1_penalty(coefs)
+    def _evaluate(self, coefs: np.ndarray, margins: np.ndarray, *line: Any) -> Position:
+        """Leaves the loss's derivatives in `residuals` and `roots`. For `line`, see Loss.evaluate."""
+        loss = self.design.peers.sum(self.loss.evaluate(margins, self.residuals, self.roots, self.design.team, *line))
+        return Position(coefs, margins, loss + inner(self.l2 * coefs, coefs) / 2 + self._l1_penalty(coefs))
 
     def _l1_penalty(self, coefs: np.ndarray) -> float:
         return 0 if self.l1 is None else inner(self.l1, abs(coefs))
-
-
-def _next_damping(damping: float, length: float) -> float:
-    """A rare column has so little curvature that its step overshoots, and cuts everyone's short. So lend it some."""
-    if length < 0.3:
-        return max(5 * damping, 0.01)
-    return damping / 5 if damping > 1e-4 else 0

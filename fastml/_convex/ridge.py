@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
-from scipy.linalg import lapack
 
 from fastml._base.threads import serial_blas
 from fastml._convex.design import MOST_SERIAL, blas_for
-from fastml._convex.lsqr import lsqr
+from fastml._convex.factor import ExactFactor, lengths_from
+from fastml._convex.iterative_ridge import IterativeRidge
+from fastml._convex.krylov import Product
 from fastml._convex.squares import Squares
 
 _MOST_IN_GRAM, _MOST_IN_SPARSE_GRAM = 8000, 1200
@@ -42,59 +43,75 @@ def solve_ridge(problem: Squares, alpha: float, tolerance: float, most_iteration
         return _by_columns(problem, alpha)
 
 
+def _iterate(problem: Squares, alpha: float, tolerance: float, most_iterations: int | None) -> Fit:
+    solver = IterativeRidge(problem, alpha, tolerance, most_iterations or 10 * min(problem.width, problem.total_rows))
+    with serial_blas:
+        coefs, iterations, converged = zip(*map(solver.solve, problem.targets), strict=True)
+    return Fit(np.array(coefs), iterations=np.array(iterations), converged=all(converged))
+
+
+class _Inverse(NamedTuple):
+    """Of a matrix of scaled columns, in the directions that it resolves. `nulls` are the others."""
+
+    solve: Product
+    condition: float
+    nulls: np.ndarray
+
+
 def _by_columns(problem: Squares, alpha: float) -> Fit:
     gram, sides = problem.normal_equations
     if problem.weights is not None or problem.design.bias:  # centring leaves a constant column a trace of rounding
         is_constant = gram.diagonal() <= 1e-13 * problem.means**2 * problem.total_weight
         gram = np.where(is_constant | is_constant[:, None], 0, gram)
-    lengths = _lengths(gram.diagonal() + alpha)
+    lengths = lengths_from(gram.diagonal() + alpha)
     scaled = (gram + alpha * np.eye(len(gram))) / lengths / lengths[:, None]
-    triangle, condition = _factor(scaled)
-    if condition > max(_RESOLVED, _noise(problem, lengths).max() ** 2 * (alpha == 0)):
-        nulls = np.zeros((0, len(gram)))
-
-        def solve(target: np.ndarray) -> np.ndarray:
-            return lapack.dpotrs(triangle, (target / lengths).T)[0].T / lengths
+    factor = ExactFactor(scaled.copy())
+    if factor.condition > max(_RESOLVED, _noise(problem, lengths).max() ** 2 * (alpha == 0)):
+        inverse = _Inverse(factor.solve, factor.condition, np.zeros((0, len(gram))))
     else:
-        values, vectors = linalg.eigh(scaled, check_finite=False, driver="evd")
-        kept = values > _RESOLVED * values[-1]
-        nulls, basis = vectors.T[~kept], vectors.T[kept] / lengths
-        if alpha or not _are_null(problem, nulls, lengths):
+        inverse = _pseudo_inverse(scaled)
+        if alpha or not _are_null(problem, inverse.nulls, lengths):
             return _by_svd(problem, alpha, *problem.triangle())._replace(gram=gram)
-        condition = values[kept].min(initial=1) / max(values[-1], 1)
+    coefs = _refined(problem, alpha, inverse.solve(sides / lengths) / lengths, inverse, lengths)
+    return Fit(_shortest(coefs, inverse.nulls, lengths), len(gram) - len(inverse.nulls), gram)
 
-        def solve(target: np.ndarray) -> np.ndarray:
-            return (target @ basis.T / values[kept]) @ basis
 
-    coefs = solve(sides)
-    for _ in range(_MOST_REFINEMENTS if condition < _ACCURATE else 0):
-        correction = solve(problem.correlate(problem.targets - problem.fitted(coefs)) - alpha * coefs)
-        coefs += correction
-        if abs(correction * lengths).max() * 1e-15 / condition <= 1e-14 * abs(coefs * lengths).max():
+def _pseudo_inverse(matrix: np.ndarray) -> _Inverse:
+    values, vectors = linalg.eigh(matrix, check_finite=False, driver="evd")
+    kept = values > _RESOLVED * values[-1]
+    basis, condition = vectors.T[kept], values[kept].min(initial=1) / max(values[-1], 1)
+    return _Inverse(lambda targets: (targets @ basis.T / values[kept]) @ basis, condition, vectors.T[~kept])
+
+
+def _refined(problem: Squares, alpha: float, coefs: np.ndarray, inverse: _Inverse, lengths: np.ndarray) -> np.ndarray:
+    """The rows' own residuals restore the digits that their Gram matrix lost."""
+    for _ in range(_MOST_REFINEMENTS if inverse.condition < _ACCURATE else 0):
+        pulls = problem.correlate(problem.targets - problem.fitted(coefs)) - alpha * coefs
+        correction = inverse.solve(pulls / lengths)
+        coefs = coefs + correction / lengths
+        if abs(correction).max() * 1e-15 / inverse.condition <= 1e-14 * abs(coefs * lengths).max():
             break
-    return Fit(_shortest(coefs, nulls, lengths), len(gram) - len(nulls), gram)
+    return coefs
 
 
 def _by_rows(problem: Squares, alpha: float) -> Fit | None:
     """For wide data: the answer is a combination of the rows. None if their Gram matrix is too ill-conditioned."""
     roots = np.ones(problem.n_rows) if problem.roots is None else problem.roots[0]
-    gram = problem.design.gram_of_rows()
-    for _ in range(2 if problem.design.bias else 0):  # centre one side, then the other
-        gram = (gram - roots**2 @ gram / problem.total_weight).T
-    gram *= np.outer(roots, roots)
-    system = gram + alpha * np.eye(len(gram))
-    if problem.design.bias:  # centred rows are dependent, along a direction that the targets lack
-        system += np.outer(roots, roots * gram.diagonal().mean() / problem.total_weight)
-    triangle, condition = _factor(system)
-    if condition < _ACCURATE / 100:
+    gram = problem.gram_of_rows()
+    # Centred rows are dependent, along a direction that the targets lack.
+    system = np.outer(roots, roots * (problem.design.bias * gram.diagonal().mean() / problem.total_weight))
+    system += gram
+    system.flat[:: len(gram) + 1] += alpha
+    factor = ExactFactor(system)
+    if factor.condition < _ACCURATE / 100:
         return None
-    amounts = lapack.dpotrs(triangle, (problem.targets * roots).T)[0].T
-    return Fit(problem.correlate(amounts / roots), len(gram) - bool(problem.design.bias), gram)
+    amounts = factor.solve(problem.targets * roots)
+    return Fit(problem.correlate(np.ascontiguousarray(amounts / roots)), len(gram) - bool(problem.design.bias), gram)
 
 
 def _by_svd(problem: Squares, alpha: float, rows: np.ndarray, targets: np.ndarray) -> Fit:
     """The stable way, for any rows and targets that pose the same problem."""
-    lengths = _lengths(np.einsum("ij,ij->j", rows, rows))
+    lengths = lengths_from(np.einsum("ij,ij->j", rows, rows))
     left, values, right = linalg.svd(rows / lengths, full_matrices=False, check_finite=False)
     kept = values > np.maximum(np.linalg.norm(right * _noise(problem, lengths), axis=1), 1e-13 * values[0])
     if not kept.any():
@@ -110,63 +127,6 @@ def _by_svd(problem: Squares, alpha: float, rows: np.ndarray, targets: np.ndarra
     else:
         amounts = linalg.solve_triangular(triangle, reached / values, trans="T")
     return Fit((basis @ amounts)[np.argsort(order)].T, int(kept.sum()), rows @ rows.T)
-
-
-def _iterate(problem: Squares, alpha: float, tolerance: float, most_iterations: int | None) -> Fit:
-    """By LSQR. Tall rows converge sooner with scaled columns, but dependent ones may then miss the shortest answer."""
-    lengths, limit = (
-        _lengths(problem.squared_norms + alpha),
-        most_iterations or 10 * min(problem.width, problem.total_rows),
-    )
-    roots = np.ones(problem.n_rows) if problem.roots is None else problem.roots[0]
-    peers = problem.design.peers
-    damping = (alpha / peers.size) ** 0.5  # each peer's rows bear a share of the penalty
-    is_uneven = (
-        lengths.max() > 1e3 * np.median(lengths[problem.squared_norms > 0]) if problem.squared_norms.any() else 0
-    )
-
-    def solve(target: np.ndarray, units: np.ndarray) -> tuple[np.ndarray, int, bool]:
-        def times(vector: np.ndarray) -> np.ndarray:
-            return np.concatenate([problem.fitted(vector[None] / units)[0] * roots, damping * vector / units])
-
-        def transposed(vector: np.ndarray) -> np.ndarray:
-            top, bottom = np.split(vector, [problem.n_rows])
-            return (problem.correlate(top[None] / roots)[0] + (damping * peers.sum(bottom) if alpha else 0)) / units
-
-        padded = np.concatenate([target * roots, np.zeros(problem.width)])
-        found, count, converged = lsqr(times, transposed, padded, tolerance / 100, limit, peers)
-        return found / units, count, converged
-
-    def is_shortest(coefs: np.ndarray) -> bool:
-        """It is if it combines the rows, as any scaled answer does once it is multiplied by the squared lengths."""
-        nearest = solve(problem.fitted(coefs[None] / lengths**2)[0], lengths)[0] * lengths**2
-        return bool(np.linalg.norm(nearest - coefs) <= 100 * tolerance * np.linalg.norm(coefs))
-
-    def solve_output(target: np.ndarray) -> tuple[np.ndarray, int, bool]:
-        if is_uneven or problem.total_rows > 2 * problem.width:
-            found = solve(target, lengths)
-            if alpha or is_shortest(found[0]):
-                return found
-        if not is_uneven:
-            return solve(target, np.ones(problem.width))
-        fitted = problem.fitted(found[0][None])
-        shortest = solve(fitted[0], np.ones(problem.width))[0]
-        change = problem.sum_of_squares(problem.fitted(shortest[None]) - fitted)
-        return (shortest, *found[1:]) if change <= tolerance**2 * problem.sum_of_squares(fitted) else found
-
-    with serial_blas:
-        coefs, iterations, converged = zip(*map(solve_output, problem.targets), strict=True)
-    return Fit(np.array(coefs), iterations=np.array(iterations), converged=all(converged))
-
-
-def _lengths(squares: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.where(squares > 0, squares, 1))
-
-
-def _factor(matrix: np.ndarray) -> tuple[np.ndarray, float]:
-    """Cholesky's triangle, and the reciprocal of the condition number."""
-    triangle, failed = lapack.dpotrf(matrix.T)
-    return triangle, 0 if failed else lapack.dpocon(triangle, abs(matrix).sum(axis=0).max())[0]
 
 
 def _noise(problem: Squares, lengths: np.ndarray) -> np.ndarray:

@@ -60,6 +60,18 @@ class Squares:
         squares = self.design.weigh_rows(self.weighted(np.ones((1, self.n_rows))), of_squares=True)[0, :-1]
         return np.maximum(squares - self.means**2 * self.total_weight, 0)
 
+    def gram_of_rows(self) -> np.ndarray:
+        """Of the centred rows, times the roots of their weights."""
+        gram = self.design.gram_of_rows()
+        if self.design.bias:
+            shares = self.weighted(np.ones(self.n_rows)) / self.total_weight
+            gram -= np.einsum("i,ij->j", shares, gram)
+            gram -= np.einsum("ij,j->i", gram, shares)[:, None]
+        if self.roots is not None:
+            gram *= self.roots
+            gram *= self.roots.T
+        return gram
+
     def fitted(self, coefs: np.ndarray) -> np.ndarray:
         """Centred like the targets."""
         return self.design.times(self._with_intercepts(coefs, 0))

@@ -68,6 +68,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     @fits
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn `mean_`, `components_` and the variance that each explains."""
         numbers = read_matrix(X, any_order=True, mapped=True)
         self.n_samples_, width = peers().sum(numbers.values.shape[0]), numbers.values.shape[1]
         if self.n_samples_ < 2:
@@ -84,6 +85,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return self
 
     def transform(self, X: Any) -> np.ndarray:
+        """The coordinates of the centred rows along `components_`."""
         numbers = read_matrix_for(self, X, any_order=True, mapped=True)
         scores = self._project(numbers)
         if self.whiten:
@@ -91,6 +93,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return scores.astype(numbers.values.dtype, copy=False)
 
     def inverse_transform(self, X: Any) -> np.ndarray:
+        """The rows that have these coordinates, and nothing in the directions that were left out."""
         if not hasattr(self, "components_"):
             self._raise_not_fitted()
         numbers = read_matrix(X if np.ndim(X) != 1 else np.asarray(X)[None])

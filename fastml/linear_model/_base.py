@@ -11,6 +11,7 @@ from fastml._base.estimator import Estimator, with_parameters
 from fastml._base.numbers import read_matrix_for
 from fastml._base.rounding import set_rounded, unrounded
 from fastml._convex.prediction import predict_linear
+from fastml._native.linear.losses import highest
 from fastml.metrics._scoring import Classifier
 
 
@@ -45,8 +46,9 @@ class _LinearClassifier(Classifier, _Linear):
         return (margins[:, 0] if margins.shape[1] == 1 else margins).astype(dtype, copy=False)
 
     def predict(self, X: Any) -> np.ndarray:
+        """The class with the highest score in `decision_function`."""
         margins, _ = self._margins(X)
-        return self.classes_.take(margins[:, 0] > 0 if margins.shape[1] == 1 else margins.argmax(axis=1))
+        return self.classes_.take(margins[:, 0] > 0 if margins.shape[1] == 1 else highest(margins.T))
 
     def sparsify(self) -> Self:
         """Hold `coef_` as a float64 CSR matrix, which is the smaller when an L1 penalty has left it mostly zeros."""

@@ -81,6 +81,7 @@ class LogisticRegression(_LinearClassifier):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn `coef_` and `intercept_`: a row for each class, or with two classes one for the second."""
         numbers, labels, weights, *_ = read_classification(self, X, y, sample_weight, mapped=True)
         weights = np.ones(len(labels)) if weights is None else weights
         objective = self._pose(numbers, labels, weights)
@@ -105,6 +106,7 @@ class LogisticRegression(_LinearClassifier):
         return probabilities(margins.T).astype(dtype, copy=False)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithms of `predict_proba`, which stay finite where that rounds to zero."""
         margins, dtype = self._margins(X)
         logs = special.log_expit(margins * [-1, 1]) if margins.shape[1] == 1 else special.log_softmax(margins, axis=1)
         return logs.astype(dtype, copy=False)

@@ -39,6 +39,7 @@ class _Regression(MultiOutputMixin, Regressor, _Linear):
     n_jobs: Jobs = None
 
     def predict(self: Any, X: Any) -> np.ndarray:
+        """X @ coef_.T + intercept_."""
         predictions, dtype = self._margins(X)
         return (predictions[:, 0] if np.ndim(self.coef_) == 1 else predictions).astype(dtype, copy=False)
 
@@ -89,6 +90,7 @@ class LinearRegression(_Regression):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn `coef_` and `intercept_`. y may have a column for each of several targets."""
         problem = self._pose(X, y, sample_weight)
         fit = self._solve(problem, 0, self.tol, None)
         self._keep(problem, fit.coefs, y, keeps_column=True)
@@ -118,6 +120,7 @@ class Ridge(_Regression):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn `coef_` and `intercept_`. y may have a column for each of several targets."""
         problem = self._pose(X, y, sample_weight)
         alphas = self._alphas(len(problem.targets))
         coefs, iterations = np.empty((len(alphas), problem.width)), np.ones(len(alphas), int)
@@ -161,7 +164,7 @@ class _SparseRegression(_Regression):
 
     @fits
     def fit(self: Any, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Any:
-        """X is always checked, at no extra cost."""
+        """Learn `coef_` and `intercept_` for each column of y. X is checked whatever `check_input` says."""
         problem = self._pose(X, y, sample_weight)
         starts = warm_coefs(self, (len(problem.targets), problem.width))
         strength = self.alpha * problem.total_weight
@@ -178,6 +181,7 @@ class _SparseRegression(_Regression):
 
     @property
     def sparse_coef_(self: Any) -> sparse.csr_matrix:
+        """`coef_` as a CSR matrix."""
         return sparse.csr_matrix(self.coef_)
 
 

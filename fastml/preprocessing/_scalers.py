@@ -82,6 +82,7 @@ class StandardScaler(_Scaler):
 
     @fits
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Learn each column's `mean_`, `var_` and `scale_`."""
         return self._learn(X, sample_weight)
 
     @updates
@@ -90,10 +91,12 @@ class StandardScaler(_Scaler):
         return self._learn(X, sample_weight)
 
     def transform(self, X: Any, copy: bool | None = None) -> Any:
+        """(X - mean_) / scale_. `copy` overrides the parameter of that name."""
         numbers = self._read_rows(X)
         return _as_narrow_as(X, self._scale(numbers, [*self._origin_and_unit(), 1, 0], copy))
 
     def inverse_transform(self, X: Any, copy: bool | None = None) -> Any:
+        """X * scale_ + mean_, which undoes `transform`."""
         numbers = self._read_rows(X, needs_names=False)
         return _as_narrow_as(X, self._scale(numbers, [0, 1, *self._origin_and_unit()[::-1]], copy))
 
@@ -163,6 +166,7 @@ class MinMaxScaler(_Scaler):
 
     @fits
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn each column's `data_min_` and `data_max_`."""
         return self._learn(X)
 
     @updates
@@ -171,10 +175,12 @@ class MinMaxScaler(_Scaler):
         return self._learn(X)
 
     def transform(self, X: Any) -> np.ndarray:
+        """X * scale_ + min_, which takes the fitted range to `feature_range`."""
         numbers, clip = _dense(self._read_rows(X)), self.feature_range if self.clip else _UNCLIPPED
         return _as_narrow_as(X, self._rescale(numbers, self._steps(), not self.copy, clip))
 
     def inverse_transform(self, X: Any) -> np.ndarray:
+        """(X - min_) / scale_, which undoes `transform` except for its clipping."""
         numbers = _dense(self._read_rows(X, needs_names=False))
         return _as_narrow_as(X, self._rescale(numbers, self._steps()[::-1], not self.copy))
 

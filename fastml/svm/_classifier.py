@@ -62,6 +62,7 @@ class SVC(Classifier, _Machine):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find `support_vectors_` and their `dual_coef_`. A row's weight multiplies its C."""
         training = read_classification(self, X, y, sample_weight)
         weights = np.ones(len(training.y)) if training.weights is None else training.weights
         expansion, values, origin = self._prepare(training, self.C * weights.max())
@@ -93,6 +94,7 @@ class SVC(Classifier, _Machine):
         return decisions[:, 0] if len(self.classes_) == 2 else decisions
 
     def predict(self, X: Any) -> np.ndarray:
+        """The class that wins the most pairs."""
         winners = np.concatenate([self._winners(decisions) for decisions in self._decisions(X)])
         return self.classes_[winners]
 
@@ -106,6 +108,7 @@ class SVC(Classifier, _Machine):
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithms of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 

@@ -21,6 +21,7 @@ from fastml._base.training import read_classification
 from fastml._base.warnings import warn_unconverged
 from fastml._convex.design import Design
 from fastml._convex.hinge import Hinge, JointHinge
+from fastml._convex.newton import Solution
 from fastml.linear_model._base import _LinearClassifier
 
 
@@ -63,6 +64,7 @@ class LinearSVC(_LinearClassifier):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn `coef_` and `intercept_`: a row for each class, or with two classes one for the second."""
         is_joint = self.multi_class == "crammer_singer"
         is_l1 = self.penalty == "l1" and not is_joint
         if is_l1 and self.loss == "hinge":
@@ -71,19 +73,25 @@ class LinearSVC(_LinearClassifier):
         bias = self.intercept_scaling * self.fit_intercept
         design = Design(numbers, bias, centre=False, n_jobs=self.n_jobs, merge=not is_l1)
         costs = self.C * (np.ones(len(labels)) if weights is None else weights)
-        classes, solutions = np.arange(len(self.classes_)), []
-        positives = [classes] if is_joint else classes[int(len(classes) == 2) :]
-        with progress("Solving", len(positives), "problem", shown=bool(self.verbose)) as advance:
-            for positive in positives:
-                signs = np.where(labels == np.reshape(positive, (-1, 1)), 1.0, -1.0)
-                is_squared = self.loss == "squared_hinge" and not is_joint
-                problem = (JointHinge if is_joint else Hinge)(design, signs, costs, is_squared)
-                solutions.append((problem.solve_l1 if is_l1 else problem.solve_l2)(self.tol, self.max_iter))
-                advance()
-        coefs, iterations, converged, _ = zip(*solutions, strict=True)
+        coefs, iterations, converged, _ = zip(*self._solve(design, labels, costs, is_joint, is_l1), strict=True)
         if not all(converged):
             warn_unconverged(self)
         by_class = np.vstack(coefs)
         self.coef_, intercepts = design.in_plain_terms(np.diff(by_class, axis=0) if len(by_class) == 2 else by_class)
         self.intercept_, self.n_iter_ = intercepts if self.fit_intercept else 0.0, max(iterations)
         return self
+
+    def _solve(
+        self, design: Design, labels: np.ndarray, costs: np.ndarray, is_joint: bool, is_l1: bool
+    ) -> list[Solution]:
+        """One problem for all the classes; or one for each against the rest, of which two classes need only one."""
+        classes, solutions = np.arange(len(self.classes_)), []
+        positives = [classes] if is_joint else classes[int(len(classes) == 2) :]
+        is_squared = self.loss == "squared_hinge" and not is_joint
+        with progress("Solving", len(positives), "problem", shown=bool(self.verbose)) as advance:
+            for positive in positives:
+                signs = np.where(labels == np.reshape(positive, (-1, 1)), 1.0, -1.0)
+                problem = (JointHinge if is_joint else Hinge)(design, signs, costs, is_squared)
+                solutions.append((problem.solve_l1 if is_l1 else problem.solve_l2)(self.tol, self.max_iter))
+                advance()
+        return solutions

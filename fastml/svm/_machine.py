@@ -83,17 +83,25 @@ class _Machine(Estimator):
         expansion = Expansion(self.kernel, self._gamma_for(values), self.coef0, self.degree)
         if callable(self.kernel) or sparse.issparse(values):
             return expansion, values, origin
-        if self.kernel in ("linear", "rbf"):
-            origin = middle_row(values)
         # float32 is twice as quick, and serves when its errors, summed over the rows, stay within the tolerance.
         is_enough = self.kernel == "rbf" and _FLOAT32_ERROR * largest_cost * len(values) ** 0.5 < self.tol
-        if is_enough and 1e-9 < largest < 1e15 and len(values) > 1000:
-            points = np.subtract(
-                values, origin.astype(values.dtype), np.empty(values.shape, np.float32), casting="same_kind"
-            )
-            if expansion.gamma * largest_magnitude(points) ** 2 < 1e3:
-                return expansion, points, origin
-        return expansion, np.subtract(values, origin, order="C"), origin
+        may_narrow = is_enough and 1e-9 < largest < 1e15 and expansion.gamma < 1e30 and len(values) > 1000
+        return expansion, *self._dense_points(values, expansion.gamma, may_narrow=may_narrow)
+
+    def _dense_points(self, values: np.ndarray, gamma: float, *, may_narrow: bool) -> tuple[np.ndarray, np.ndarray]:
+        """And their origin. An offset costs digits in products or in rounding to float32, but not in differences."""
+        origin = np.zeros(values.shape[1])
+        if may_narrow and values.dtype == np.float32:
+            return np.ascontiguousarray(values), origin
+        if may_narrow:
+            middle = middle_row(values)
+            points = np.subtract(values, middle, np.empty(values.shape, np.float32), casting="same_kind")
+            if gamma * largest_magnitude(points) ** 2 < 1e3:
+                return points, middle
+        if self.kernel != "linear":
+            return np.ascontiguousarray(values, np.float64), origin
+        origin = middle_row(values)
+        return np.subtract(values, origin, order="C"), origin
 
     def _gamma_for(self, values: Any) -> float:
         if self.gamma != "scale":

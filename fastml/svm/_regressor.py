@@ -31,6 +31,7 @@ class SVR(Regressor, _Machine):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Find `support_vectors_` and their `dual_coef_`, for one target. A row's weight multiplies its C."""
         training = read_regression(self, X, y, sample_weight, one_output=True)
         targets = training.y[:, 0]
         costs = self.C * (np.ones(len(targets)) if training.weights is None else training.weights)
@@ -51,4 +52,5 @@ class SVR(Regressor, _Machine):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
+        """The sum of `dual_coef_` times the kernel to each support vector, plus `intercept_`."""
         return np.concatenate(list(self._decide(X, lambda sums: sums[0])))[:, 0]

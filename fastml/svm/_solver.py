@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastml._base.progress import Advance
-from fastml._convex.curvature import Factor
+from fastml._convex.factor import Factor
 from fastml._native.common.magnitude import largest_magnitude
 from fastml._native.common.team import Team
 from fastml._native.linear.vectors import inner
@@ -74,13 +74,16 @@ class Dual:
             steps += self._improve(rows, max(share * (highest - lowest), 0.5 * settings.tolerance), limit - steps)
             is_stuck = not self._propagate(rows, self.coefs[rows] - before)
             kept, rounds = _NO_ROWS if is_whole else self._worth_keeping(rows, kept), rounds + 1
-            if settings.shrinking and self.source.can_shrink and not self.is_hard and rounds % _SHRINK_EVERY == 0:
+            if settings.shrinking and rounds % _SHRINK_EVERY == 0:
                 self._shrink()
-        _check_finite(self.residuals)
         advance()
+        return self._solution(highest, lowest, steps, settings.tolerance)
+
+    def _solution(self, highest: float, lowest: float, steps: int, tolerance: float) -> Solution:
+        _check_finite(self.residuals)
         if self.is_hard and not self.lows.all() and highest - lowest >= 2:  # some row is on its class's wrong side
             _refuse_hard_margin()
-        converged = highest - lowest <= settings.tolerance
+        converged = highest - lowest <= tolerance
         return Solution(self.coefs, self._intercept(highest, lowest), steps, converged, self._squared_norm())
 
     def _improve(self, rows: np.ndarray, gap: float, steps_left: int) -> int:
@@ -100,10 +103,7 @@ class Dual:
             chosen: np.ndarray = rows[free]
             coefs, square = self.coefs[chosen], kernel[free][:, free].astype(np.float64)
             rates = residuals[free] - self.epsilon * np.sign(coefs)
-            # The last variable takes up whatever the others move, which keeps the sum at zero.
-            reduced = square[:-1, :-1] - square[-1, :-1] - square[:-1, -1:] + square[-1, -1]
-            others = Factor(reduced, 1e-13).solve(rates[:-1] - rates[-1])
-            step: np.ndarray = np.append(others, -others.sum())
+            step = _balanced_step(square, rates)
             stops: np.ndarray = np.where(step > 0, self.highs.take(chosen), self.lows.take(chosen))
             stops[step * coefs < 0] = 0
             room = np.divide(stops - coefs, step, np.full(len(free), np.inf), where=step != 0)
@@ -150,7 +150,7 @@ class Dual:
         return (coefs != 0) & (coefs > self.lows[rows]) & (coefs < self.highs[rows])
 
     def _shrink(self) -> None:
-        if len(self.active) <= 4 * self.source.working_size:
+        if self.is_hard or not self.source.can_shrink or len(self.active) <= 4 * self.source.working_size:
             return
         ups, downs = self.variables.rates(self.active)
         stays = (ups >= downs.min()) | (downs <= ups.max())
@@ -172,6 +172,13 @@ class Dual:
 
     def _squared_norm(self) -> float:
         return inner(self.coefs, self.targets - self.residuals)
+
+
+def _balanced_step(kernel: np.ndarray, rates: np.ndarray) -> np.ndarray:
+    """Newton's. The last variable takes up whatever the others move, which keeps the sum at zero."""
+    reduced = kernel[:-1, :-1] - kernel[-1, :-1] - kernel[:-1, -1:] + kernel[-1, -1]
+    others = Factor(reduced, 1e-13).solve(rates[:-1] - rates[-1])
+    return np.append(others, -others.sum())
 
 
 def _check_finite(values: np.ndarray) -> float:

@@ -1,13 +1,6 @@
 from typing import Any
 
-import numpy as np
+from fastml._native.linear.products import Products
 
-from fastml._native.common.team import Team
-
-class SparseDesign:
+class SparseDesign(Products):
     def __init__(self, matrix: Any, bias: float) -> None: ...
-    def times(self, coefs: np.ndarray, team: Team) -> np.ndarray: ...
-    def sums(
-        self, sides: np.ndarray, roots: np.ndarray | None, pairs: np.ndarray, team: Team, of_squares: bool = False
-    ) -> tuple[np.ndarray, np.ndarray]: ...
-    def bend(self, vector: np.ndarray, weights: np.ndarray, team: Team) -> np.ndarray: ...

@@ -1,4 +1,4 @@
-"""Least squares by products alone (LSQR: Paige and Saunders, 1982)."""
+"""Linear systems and least squares by products alone."""
 
 import math
 from collections.abc import Callable
@@ -6,15 +6,37 @@ from collections.abc import Callable
 import numpy as np
 
 from fastml._base.peers import Peers
-from fastml._native.linear.vectors import inner
+from fastml._native.linear.vectors import combine, inner
 
 Product = Callable[[np.ndarray], np.ndarray]
+
+
+def conjugate_gradients(
+    times: Product, precondition: Product, target: np.ndarray, accuracy: float, most_iterations: int
+) -> np.ndarray:
+    """The x whose product is the target, but for a residual of that share of it."""
+    found, residual = np.zeros(target.shape), target.copy()
+    direction = precondition(residual)
+    size = inner(residual, direction)
+    enough = accuracy**2 * size
+    for _ in range(most_iterations):
+        product = times(direction)
+        if (bend := inner(direction, product)) <= 0:
+            break
+        combine(found, 1, size / bend, direction)
+        combine(residual, 1, -size / bend, product)
+        eased = precondition(residual)
+        size, last_size = inner(residual, eased), size
+        if size <= enough:
+            break
+        combine(direction, size / last_size, 1, eased)
+    return found
 
 
 def lsqr(
     times: Product, transposed: Product, target: np.ndarray, tolerance: float, most_iterations: int, peers: Peers
 ) -> tuple[np.ndarray, int, bool]:
-    """(the x that makes |A x - target| least, iterations, whether it converged).
+    """(the x that makes |A x - target| least, iterations, whether it converged), after Paige and Saunders, 1982.
 
     Each peer has some of the rows of A and of the target, and `transposed` sums over all of them.
     """
