@@ -15,6 +15,9 @@ from fastml._native.common.team cimport Task, Team
 
 import numpy as np
 
+cdef enum:
+    TOGETHER = 4  # periods, so that the ranges of long rows are fetched less often than the cells
+
 
 def block_sums(matrix, const double[::1] weights, Team team):
     """By block and column: an origin, and the sums of w, w (x - origin) and w (x - origin)^2.
@@ -69,6 +72,9 @@ cdef class Summaries:
         cdef Doubles values
         for lane in range(slabs.period):
             lows[lane], highs[lane] = INFINITY, -INFINITY
+        while i + TOGETHER * slabs.period <= count:
+            widen_ranges(cells, i, slabs.period, slabs.is_single, lows, highs)
+            i += TOGETHER * slabs.period
         lane = 0
         while i < count:
             values = next_cells(cells, i, count, slabs.is_single)
@@ -122,6 +128,21 @@ cdef class Summaries:
         for row in range(min(self.slabs.period // width, self.slabs.n_rows - first_row)):
             for j in range(width):
                 by_lane[row * width + j] = self.weights[first_row + row]
+
+
+cdef inline void widen_ranges(
+    const char* cells, Py_ssize_t first, Py_ssize_t period, bint is_single, double* lows, double* highs
+) noexcept nogil:
+    cdef Py_ssize_t turn, lane = 0
+    cdef Doubles values, low, high
+    while lane < period:
+        low, high = load_doubles(lows + lane), load_doubles(highs + lane)
+        for turn in range(TOGETHER):
+            values = load_cells(cells, first + turn * period + lane, is_single)
+            low, high = values.min(low), values.max(high)
+        low.store(lows + lane)
+        high.store(highs + lane)
+        lane += DOUBLE_LANES
 
 
 cdef inline Doubles next_cells(const char* cells, Py_ssize_t i, Py_ssize_t count, bint is_single) noexcept nogil:

@@ -88,14 +88,16 @@ cdef class Pass:
         cdef SparseRows rows = self.rows
         cdef Py_ssize_t row, entry, k, outputs = self.outputs
         cdef const double* coefs = &self.coefs[0, 0]
-        cdef double* products
+        cdef double* products = &self.products[0, 0]
+        cdef double offset = self.bias * coefs[rows.width]
+        if outputs == 1:
+            for row in range(self.start_of(share), self.start_of(share + 1)):
+                products[row] = offset + sparse_dot(&rows, row, coefs)
+            return
         for row in range(self.start_of(share), self.start_of(share + 1)):
             products = &self.products[row, 0]
             for k in range(outputs):
                 products[k] = self.bias * coefs[rows.width * outputs + k]
-            if outputs == 1:
-                products[0] += sparse_dot(&rows, row, coefs)
-                continue
             for entry in range(rows.starts[row], rows.starts[row + 1]):
                 add_multiple(products, rows.values[entry], coefs + rows.columns[entry] * outputs, outputs)
 

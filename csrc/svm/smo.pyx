@@ -53,6 +53,15 @@ cdef class Variables:
             rates[1, i] = self.residuals[rows[i]] + self.down(rows[i])
         return result
 
+    def intercept(self, double highest, double lowest):
+        """The mean rate of the free variables, or with none the middle of the gap."""
+        cdef Py_ssize_t i, count = 0
+        cdef double total = 0
+        for i in range(self.coefs.shape[0]):
+            if self.coefs[i] != 0 and self.lows[i] < self.coefs[i] < self.highs[i]:
+                total, count = total + self.residuals[i] + self.up(i), count + 1
+        return total / count if count else (highest + lowest) / 2
+
     def select(self, const int32_t[::1] active, const int32_t[::1] kept, Py_ssize_t size):
         """(highest, lowest, a working set in order): `kept`, and the others that most want to rise or to fall."""
         cdef vector[Ranked] rising, falling

@@ -155,8 +155,12 @@ class Design:
     def columns(self) -> Any:
         """A.T, with each column of A contiguous."""
         if self.is_sparse:
-            biases = sparse.csr_array(np.full((1, self.n_rows), self.bias))
-            return CompressedRows.of(sparse.vstack([self.values.matrix().T.tocsr(), biases]))
+            values, rows, starts, _ = CompressedRows.of(self.values.matrix().T)
+            values, rows = (
+                np.append(values, np.full(self.n_rows, self.bias)),
+                np.append(rows, np.arange(self.n_rows, dtype=np.int32)),
+            )
+            return CompressedRows(values, rows, np.append(starts, len(values)), (self.width, self.n_rows))
         columns = np.full((self.width, self.n_rows), float(self.bias))
         np.subtract(self.values[:].T, self._offsets[:, None], columns[:-1])
         return columns

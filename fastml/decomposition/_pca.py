@@ -86,7 +86,7 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def transform(self, X: Any) -> np.ndarray:
         """The coordinates of the centred rows along `components_`."""
-        numbers = read_matrix_for(self, X, any_order=True, mapped=True)
+        numbers = read_matrix_for(self, X, mapped=True, for_products=True)
         scores = self._project(numbers)
         if self.whiten:
             scores *= np.divide(1, deviations := self._deviations(), 0 * deviations, where=deviations > 0)
@@ -117,7 +117,8 @@ class PCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def score_samples(self, X: Any) -> np.ndarray:
         """Each row's log-likelihood under probabilistic PCA."""
         numbers = read_matrix_for(self, X, any_order=True)
-        squares, (variances, noise) = self._project(numbers) ** 2, self._model_variances(must_be_positive=True)
+        squares, (variances, noise) = self._project(numbers), self._model_variances(must_be_positive=True)
+        squares *= squares
         surprise = squares @ (1 / variances) + np.log(variances).sum() + self.n_features_in_ * math.log(2 * math.pi)
         if others := self.n_features_in_ - self.n_components_:
             lengths = Pairing(numbers.values, self._mean[None], 1, self.n_jobs).distances(Metric("sqeuclidean"))[:, 0]

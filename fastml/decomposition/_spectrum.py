@@ -10,6 +10,7 @@ from scipy.sparse.linalg import LinearOperator, eigsh
 
 from fastml._base.memory import check_room
 from fastml._base.threads import serial_blas
+from fastml._convex.design import blas_for
 from fastml._convex.squares import Squares
 
 # The least eigenvalue that a Gram matrix resolves, as a share of its largest.
@@ -50,17 +51,16 @@ def from_columns(problem: Squares, most: int, count: Counter, precision: type) -
 
 
 def from_rows(problem: Squares, most: int, count: Counter) -> Spectrum:
-    """For wide data, by the Gram matrix of the rows."""
+    """For wide data, by the Gram matrix of the rows if one peer has them all and it resolves what is wanted."""
+    if problem.design.peers.size == 1:
+        with blas_for(problem.n_rows):
+            squares, left = _leading(gram := problem.gram_of_rows(), most, np.float64)
+        wanted = count(squares, gram.trace())
+        if squares[wanted - 1] > 1e3 * RESOLVED[np.float64] * squares[0]:  # the vectors must come out orthogonal too
+            vectors = problem.correlate(left[:wanted] / np.sqrt(squares[:wanted, None]))
+            return Spectrum(squares[:wanted], vectors, float(gram.trace()))
     check_room(16 * problem.total_rows * problem.width, "The centred rows", "Ask for fewer components.")
-    rows = problem.equivalent_rows()[0]
-    problem.design.check(gram := rows @ rows.T)
-    squares, left = _leading(gram, most, np.float64)
-    wanted = count(squares, gram.trace())
-    if not squares[wanted - 1] > 1e3 * RESOLVED[np.float64] * squares[0]:  # the vectors must come out orthogonal too
-        return _by_svd(rows, count)
-    vectors: np.ndarray = left[:wanted] @ rows
-    vectors /= np.sqrt(squares[:wanted, None])
-    return Spectrum(squares[:wanted], vectors, float(gram.trace()))
+    return _by_svd(problem.equivalent_rows()[0], count)
 
 
 def by_lanczos(problem: Squares, wanted: int, tolerance: float, random: np.random.Generator) -> Spectrum:

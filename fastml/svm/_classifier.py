@@ -1,7 +1,7 @@
 """Support vector classification, one pair of classes at a time."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from itertools import combinations
 from typing import Any, Literal, Self
 
@@ -23,6 +23,7 @@ from fastml.svm._calibration import agree_with, couple, fit_sigmoid
 from fastml.svm._groups import Groups
 from fastml.svm._machine import KERNEL_PARAMETERS, UNCONVERGED, _Machine
 from fastml.svm._solver import Dual, Solution
+from fastml.svm._sources import Source
 
 _FOLDS = 5
 
@@ -66,15 +67,14 @@ class SVC(Classifier, _Machine):
         training = read_classification(self, X, y, sample_weight)
         weights = np.ones(len(training.y)) if training.weights is None else training.weights
         expansion, values, origin = self._prepare(training, self.C * weights.max())
-        team = team_for(self.n_jobs, len(weights) * 20 * (1 + values.shape[1] / 64))
+        team = team_for(self.n_jobs, len(weights) * 20 + values.size / 3)
         members = [np.flatnonzero(training.y == label) for label in range(len(self.classes_))]
-        with serial_blas:
-            solutions, sigmoids = self._solve_pairs(
-                Groups(values, members, expansion.kernel, self.cache_size * 2**20, team), weights, team
-            )
+        groups = Groups(values, members, expansion.kernel, self.cache_size * 2**20, team)
+        solutions, sigmoids = self._solve_pairs(groups, training.y, weights, team)
+        coefs = _by_opponent(solutions, groups, training.y, len(members))
+        del groups  # whose kernels take as much memory as the support vectors
         if not all(solution.converged for solution in solutions):
             warn_unconverged(self, UNCONVERGED)
-        coefs = _by_opponent(solutions, members)
         support = [rows[coefs[:, rows].any(axis=0)] for rows in members]
         rows = np.concatenate(support)
         self._keep_support(training, expansion, rows, list(map(len, support)), np.ascontiguousarray(coefs[:, rows]))
@@ -112,32 +112,38 @@ class SVC(Classifier, _Machine):
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
-    def _solve_pairs(self, groups: Groups, weights: np.ndarray, team: Team) -> tuple[list[Solution], list[Any]]:
+    def _solve_pairs(
+        self, groups: Groups, labels: np.ndarray, weights: np.ndarray, team: Team
+    ) -> tuple[list[Solution], list[Any]]:
         """With enough pairs each thread takes its own. Otherwise the threads share each pair's kernel work."""
-        pairs = list(combinations(range(len(groups.groups)), 2))
+        pairs = list(combinations(range(len(self.classes_)), 2))
         is_parallel = len(pairs) >= 3 * team.size
         seed = draw_seed(self.random_state) if self.probability else 0
 
         def solve(pair: tuple[int, int]) -> tuple[Solution, Any]:
-            first, second = (groups.groups[label] for label in pair)
+            rows, own_team = groups.rows(pair), Team(1, team) if is_parallel else team
             # As in LIBSVM the first of a pair is positive, except that with two classes the second is.
-            signs = np.repeat([1.0, -1.0] if len(pairs) > 1 else [-1.0, 1.0], [len(first), len(second)])
-            own_weights, own_team = weights[np.concatenate([first, second])], Team(1, team) if is_parallel else team
+            signs = 2.0 * (labels.take(rows) == pair[len(pairs) == 1]) - 1
             source = groups.source(pair, own_team, 1 / team.size if is_parallel else 1)
-
-            def pose(costs: np.ndarray) -> Dual:
-                return Dual(source, signs, np.where(signs < 0, -costs, 0), np.where(signs > 0, costs, 0), 0, own_team)
-
-            solution = pose(self.C * own_weights).solve(self._settings, advance)
-            if not self.probability:
-                return solution, None
-            decisions = self._held_out_decisions(pose, self.C * own_weights, signs, seed, advance)
-            return solution, fit_sigmoid(decisions, signs, own_weights)
+            return self._solve_pair(partial(_pose, source, signs, own_team), signs, weights.take(rows), seed, advance)
 
         total = len(pairs) * (1 + _FOLDS * self.probability)
-        with progress("Solving", total, "problem", shown=bool(self.verbose), may_end_early=True) as advance:
+        with (
+            progress("Solving", total, "problem", shown=bool(self.verbose), may_end_early=True) as advance,
+            serial_blas,
+        ):
             results = team.map(solve, pairs) if is_parallel else list(map(solve, pairs))
         return [solution for solution, _ in results], [sigmoid for _, sigmoid in results if sigmoid]
+
+    def _solve_pair(
+        self, pose: Any, signs: np.ndarray, weights: np.ndarray, seed: int, advance: Advance
+    ) -> tuple[Solution, Any]:
+        """With the sigmoid for its probabilities, if they are wanted."""
+        solution = pose(self.C * weights).solve(self._settings, advance)
+        if not self.probability:
+            return solution, None
+        decisions = self._held_out_decisions(pose, self.C * weights, signs, seed, advance)
+        return solution, fit_sigmoid(decisions, signs, weights)
 
     def _held_out_decisions(self, pose: Any, costs: np.ndarray, signs: np.ndarray, seed: int, advance: Advance) -> Any:
         """A row is held out by giving it no cost. Its residual then tells the decision on it."""
@@ -178,12 +184,18 @@ class SVC(Classifier, _Machine):
         return couple(-self.probA_ * decisions - self.probB_, len(self.classes_))
 
 
-def _by_opponent(solutions: list[Solution], members: list[np.ndarray]) -> np.ndarray:
+def _pose(source: Source, signs: np.ndarray, team: Team, costs: np.ndarray) -> Dual:
+    bounds = signs * costs
+    return Dual(source, signs, np.minimum(bounds, 0.0), np.maximum(bounds, 0.0), 0, team)
+
+
+def _by_opponent(solutions: list[Solution], groups: Groups, labels: np.ndarray, n_classes: int) -> np.ndarray:
     """LIBSVM's layout: a column for each row, holding its coefficient against each class but its own."""
-    coefs = np.zeros((len(members) - 1, sum(map(len, members))))
-    for (first, second), solution in zip(combinations(range(len(members)), 2), solutions, strict=True):
-        coefs[second - 1, members[first]] = solution.coefs[: len(members[first])]
-        coefs[first, members[second]] = solution.coefs[len(members[first]) :]
+    pairs = list(combinations(range(n_classes), 2))
+    parts = [groups.rows(pair) for pair in pairs]
+    rows, coefs = np.concatenate(parts), np.zeros((n_classes - 1, len(labels)))
+    opponents = np.repeat(np.sum(pairs, axis=1), list(map(len, parts))) - labels[rows]
+    coefs[opponents - (opponents > labels[rows]), rows] = np.concatenate([solution.coefs for solution in solutions])
     return coefs
 
 

@@ -16,7 +16,7 @@ from fastml._native.common.team import Team
 from fastml._native.distances.expansion import expand
 from fastml._native.distances.panels import Panels
 from fastml._space.kernels import kernel_formula
-from fastml.svm._kernels import Against, Kernel
+from fastml.svm._kernels import Against, Kernel, is_worth_packing
 
 _FEWEST_TILED, _CELLS_AT_ONCE = 24, 1 << 19
 
@@ -50,7 +50,7 @@ class Expansion(Part, saved_name="expansion"):
         """For one block of rows after another, an array by group, output and row."""
         n_points, n_sums = self.points.shape[0], (len(self.ends) - 1) * len(self.coefs)
         is_tiled = self.kernel.formula is not None and isinstance(self.points, np.ndarray)
-        is_tiled &= values.shape[0] >= _FEWEST_TILED
+        is_tiled = is_tiled and values.shape[0] >= _FEWEST_TILED and is_worth_packing(self.points)
         team = team_for(n_jobs, values.shape[0] * n_points * (1 + min(values.shape[1], 1000) / 16) / 4)
         dense_width = 1 if sparse.issparse(self.points) else values.shape[1]
         step = max(1, _CELLS_AT_ONCE // max(n_sums, dense_width, 0 if is_tiled else n_points))

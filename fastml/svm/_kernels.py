@@ -11,9 +11,12 @@ from fastml._base.entries import dense
 from fastml._base.numbers import CompressedRows
 from fastml._native.common.team import Team
 from fastml._native.distances.panels import Panels, finish_sums
-from fastml._space.indexes import build_inverted
+from fastml._native.distances.scan import sum_wide
+from fastml._space.indexes import WIDE, build_inverted
 from fastml._space.matrices import Formula, even_blocks
 from fastml._space.metric import Metric
+
+_FEWEST_PACKED = 256
 
 # The kernel between some rows and a fixed set of points.
 Against = Callable[[Any, Team], np.ndarray]
@@ -31,11 +34,11 @@ class Kernel:
             return lambda rows, team: self._call(rows, points)
         if self.formula is None:
             return lambda rows, team: rows.take(points, axis=1)
-        return (
-            _against_sparse(self.formula, points)
-            if sparse.issparse(points)
-            else _against_dense(self.formula, points, team)
-        )
+        if sparse.issparse(points):
+            return _against_sparse(self.formula, points)
+        if is_worth_packing(points):
+            return _against_packed(self.formula, points, team)
+        return _against_wide(self.formula, points)
 
     def _call(self, rows: Any, points: Any) -> np.ndarray:
         assert self.function is not None
@@ -45,13 +48,28 @@ class Kernel:
         return values
 
 
-def _against_dense(formula: Formula, points: np.ndarray, team: Team) -> Against:
+def is_worth_packing(points: np.ndarray) -> bool:
+    """To copy long rows into panels takes as long as to measure them against a few others."""
+    return points.shape[1] < WIDE or len(points) >= _FEWEST_PACKED
+
+
+def _against_packed(formula: Formula, points: np.ndarray, team: Team) -> Against:
     panels = Panels(points, formula, team)
 
     def evaluate(rows: np.ndarray, team: Team) -> np.ndarray:
         out = np.empty((len(rows), len(points)), points.dtype)
         team.map(lambda some: panels.fill(rows[some], out[some], 0, team), even_blocks(len(rows), 192, team))
         return out
+
+    return evaluate
+
+
+def _against_wide(formula: Formula, points: np.ndarray) -> Against:
+    def evaluate(rows: np.ndarray, team: Team) -> np.ndarray:
+        blocks = even_blocks(len(rows), 192, team)
+        sums = team.map(lambda some: sum_wide(rows[some], points, formula, points.dtype == np.float32, team), blocks)
+        finish_sums(formula, (out := np.concatenate(sums)).ravel())
+        return out.astype(points.dtype, copy=False)
 
     return evaluate
 

@@ -37,9 +37,9 @@ class SVR(Regressor, _Machine):
         costs = self.C * (np.ones(len(targets)) if training.weights is None else training.weights)
         expansion, values, origin = self._prepare(training, costs.max())
         team, level = team_for(self.n_jobs, len(targets) * 20), np.median(targets)
-        groups = Groups(values, [np.arange(len(targets))], expansion.kernel, self.cache_size * 2**20, team)
+        groups = Groups(values, [], expansion.kernel, self.cache_size * 2**20, team)
         with progress("Solving", 1, "problem", shown=bool(self.verbose)) as advance, serial_blas:
-            dual = Dual(groups.source((0,), team, 1), targets - level, -costs, costs, self.epsilon, team)
+            dual = Dual(groups.source((0, 0), team, 1), targets - level, -costs, costs, self.epsilon, team)
             solution = dual.solve(self._settings, advance)
         if not solution.converged:
             warn_unconverged(self, UNCONVERGED)

@@ -54,7 +54,7 @@ class Dual:
         self.variables = Variables(self.coefs, self.residuals, self.lows, self.highs, self.epsilon)
         self.everything = self.active = np.arange(len(self.targets), dtype=np.int32)
         self.set_aside: list[tuple[np.ndarray, np.ndarray]] = []  # rows, and the coefficients that they last saw
-        self.is_hard = bool(np.isinf(self.highs).any())
+        self.is_hard = math.isnan(largest_magnitude(self.highs))
 
     def solve(self, settings: Settings, advance: Advance) -> Solution:
         limit = settings.most_steps if settings.most_steps >= 0 else max(10_000_000, 1000 * len(self.coefs))
@@ -71,8 +71,11 @@ class Dual:
             advance(0, f"gap {highest - lowest:.2g}")
             before, is_whole = self.coefs[rows], len(rows) == len(self.coefs)
             share = 0 if is_whole and not self.is_hard else _GAP_SHARE
-            steps += self._improve(rows, max(share * (highest - lowest), 0.5 * settings.tolerance), limit - steps)
-            is_stuck = not self._propagate(rows, self.coefs[rows] - before)
+            kernel = self.source.square(rows)
+            steps += self._improve(
+                rows, kernel, max(share * (highest - lowest), 0.5 * settings.tolerance), limit - steps
+            )
+            is_stuck = not self._propagate(rows, kernel, self.coefs[rows] - before)
             kept, rounds = _NO_ROWS if is_whole else self._worth_keeping(rows, kept), rounds + 1
             if settings.shrinking and rounds % _SHRINK_EVERY == 0:
                 self._shrink()
@@ -84,11 +87,10 @@ class Dual:
         if self.is_hard and not self.lows.all() and highest - lowest >= 2:  # some row is on its class's wrong side
             _refuse_hard_margin()
         converged = highest - lowest <= tolerance
-        return Solution(self.coefs, self._intercept(highest, lowest), steps, converged, self._squared_norm())
+        return Solution(self.coefs, self.variables.intercept(highest, lowest), steps, converged, self._squared_norm())
 
-    def _improve(self, rows: np.ndarray, gap: float, steps_left: int) -> int:
-        kernel, before = self.source.square(rows), self.coefs[rows]
-        self.kernel_scale = _check_finite(kernel)
+    def _improve(self, rows: np.ndarray, kernel: np.ndarray, gap: float, steps_left: int) -> int:
+        self.kernel_scale, before = _check_finite(kernel), self.coefs[rows]
         _check_finite(self.residuals[rows])
         most = _STEPS_PER_VARIABLE * max(len(rows), 50)
         steps = self.variables.solve(kernel, rows, gap, min(most, steps_left))
@@ -117,14 +119,18 @@ class Dual:
             if len(free) in (len(coefs), 0, 1):
                 break
 
-    def _propagate(self, rows: np.ndarray, changes: np.ndarray) -> bool:
+    def _propagate(self, rows: np.ndarray, kernel: np.ndarray, changes: np.ndarray) -> bool:
         """Returns whether anything changed."""
-        moved = np.flatnonzero(changes)
-        if len(moved):
+        (moved,) = changes.nonzero()
+        if not len(moved):
+            return False
+        if len(rows) == len(self.coefs):
+            self.residuals -= changes @ kernel
+        else:
             self.source.subtract(rows[moved], changes[moved], self.residuals, self.active)
-        if self.is_hard and len(moved):
+        if self.is_hard:
             self._stretch()
-        return bool(len(moved))
+        return True
 
     def _stretch(self) -> None:
         """Under a hard margin, the coefficients mark a point in each class's convex hull.
@@ -163,12 +169,6 @@ class Dual:
             if len(moved := np.flatnonzero(self.coefs != seen)):
                 self.source.subtract(moved, (self.coefs - seen)[moved], self.residuals, rows)
         self.active, self.set_aside = self.everything, []
-
-    def _intercept(self, highest: float, lowest: float) -> float:
-        free = self._is_free(self.everything)
-        if free.any():
-            return (self.residuals[free] - self.epsilon * np.sign(self.coefs[free])).mean()
-        return (highest + lowest) / 2
 
     def _squared_norm(self) -> float:
         return inner(self.coefs, self.targets - self.residuals)

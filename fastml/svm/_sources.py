@@ -58,7 +58,7 @@ class Cached:
         """`compute(rows, out)` writes those rows of the kernel, and `size` is in bytes."""
         capacity = min(n_rows, max(_FEWEST_CACHED, int(size / (n_rows * dtype.itemsize))))
         self.compute, self.stored = compute, np.empty((capacity, n_rows), dtype)
-        self.working_size = min(capacity, 96 if n_rows < 4000 else 256)
+        self.working_size = min(capacity, n_rows if n_rows <= 128 else 96 if n_rows < 4000 else 256)
         self.slot_of, self.row_in = np.full(n_rows + 1, -1, np.int32), np.full(capacity, n_rows)
         self.last_used, self.clock, self.filled = np.zeros(capacity, int), 0, 0
 

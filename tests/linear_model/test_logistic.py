@@ -137,3 +137,21 @@ def test_no_steps_learn_nothing():
     X, y, _ = make_problem((50, 3), 3)
     with pytest.warns(ConvergenceWarning):
         assert_allclose(LogisticRegression(max_iter=0).fit(X, y).predict_proba(X), 1 / 3)
+
+
+def test_rare_columns_take_few_steps(rng):
+    """The sample that gives the start misses most of them, so their rows begin confidently wrong."""
+    X, flags = rng.normal(size=(21_000, 2)), rng.random((21_000, 12)) < 4e-4
+    y = (X @ rng.normal(size=(2, 4)) * 8 + rng.gumbel(size=(len(X), 4))).argmax(axis=1)
+    y = np.where(flags.any(axis=1), (y + 1) % 4, y)
+    X = np.hstack([X, 50 * flags])
+    model = LogisticRegression(tol=1e-9).fit(X, y)
+    assert worst_violation(model, X, y, 1) < 1e-5
+    assert LogisticRegression().fit(X, y).n_iter_ <= 14
+
+
+@pytest.mark.parametrize("n_rows", [1, 8, 43])
+def test_predictions_take_the_first_of_the_highest_scores(rng, n_rows):
+    model, X = LogisticRegression().fit(np.eye(5), range(5)), rng.integers(3, size=(n_rows, 5))
+    model.coef_, model.intercept_ = np.eye(5), np.zeros(5)
+    assert model.predict(X).tolist() == X.argmax(axis=1).tolist()

@@ -54,6 +54,21 @@ def test_svr_matches_scikit_learn(kernel, shape, density, hold):
     assert_allclose(ours.predict(X), expected.predict(X), atol=1e-3)
 
 
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_few_long_rows_match_scikit_learn(kernel, n_classes):
+    X, y, _ = make_problem((60, 1030), n_classes)
+    ours, expected = (make(kernel=kernel, tol=1e-8).fit(X, y) for make in (SVC, theirs.SVC))
+    assert_allclose(ours.decision_function(X + 0.1), expected.decision_function(X + 0.1), atol=1e-5)
+
+
+def test_float32_rows_lose_nothing_to_an_offset():
+    X, y, _ = make_problem((1100, 4), 2)
+    X = (X + 1e4).astype(np.float32)
+    shifted, centred = (SVC(gamma=0.3).fit(rows, y).decision_function(rows) for rows in (X, X - 1e4))
+    assert_allclose(shifted, centred, atol=1e-9)
+
+
 def assert_optimal(model, X, targets, lows, highs, epsilon=0):
     coefs = np.zeros(len(targets))
     coefs[model.support_] = model.dual_coef_[0]
