@@ -16,11 +16,11 @@ class Thread(Peers):
         self.rank, self.size, self.barrier, self.board = rank, barrier.parties, barrier, board
 
     def combine(self, summary, merge):
-        self.board[self.rank] = pickle.dumps((summary, merge))
+        self.board[self.rank] = pickle.dumps(summary)
         self.barrier.wait(20)
         posted = [pickle.loads(entry) for entry in self.board]
         self.barrier.wait(20)
-        return posted[0][1]([summary for summary, _ in posted])
+        return merge(posted)
 
 
 def run_together(work, size):

@@ -15,6 +15,7 @@ from fastml.dask._fitting import fit_where_rows_are
 from fastml.dask._partitions import Rows, given
 from fastml.dask._predicting import map_method
 from fastml.dask._scoring import mean_score, r2, total_score
+from fastml.ensemble._eval_sets import list_eval_sets
 
 _BY_ROW = ("X", "y", "sample_weight", "base_margin")
 _LAZY = (
@@ -101,20 +102,8 @@ class _Boosted:
         if earlier := self._earlier_model(options.get("xgb_model")):  # a file is read here, not on the workers
             options["xgb_model"] = earlier.to_local()
         names = ("eval_set", "sample_weight_eval_set", "base_margin_eval_set")
-        return self._fit_sets(rows, _evaluations(*(options.pop(name, None) for name in names)), options)
-
-
-def _evaluations(pairs: Any, weights: Any, margins: Any) -> list[Rows]:
-    pairs = [] if pairs is None else pairs
-    if not isinstance(pairs, list | tuple) or not all(isinstance(at, list | tuple) and len(at) == 2 for at in pairs):
-        raise ValueError("eval_set must be a list of (X, y) pairs, such as [(X_valid, y_valid)].")
-    extras = [[None] * len(pairs) if each is None else each for each in (weights, margins)]
-    if any(len(each) != len(pairs) for each in extras):
-        raise ValueError("sample_weight_eval_set and base_margin_eval_set need an entry for each set in eval_set.")
-    return [
-        given(X=X, y=y, sample_weight=weight, base_margin=margin)
-        for (X, y), weight, margin in zip(pairs, *extras, strict=True)
-    ]
+        evaluations = list_eval_sets(*(options.pop(name, None) for name in names))
+        return self._fit_sets(rows, [given(**each._asdict()) for each in evaluations], options)
 
 
 @with_parameters

@@ -65,6 +65,7 @@ class _AdaBoost(OfMembers, Outputs, TreeModel):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the members in turn. `sample_weight` gives the rows their weights in the first round."""
         base = self._default_tree() if self.estimator is None else self.estimator
         check_base(self, base)
         self.estimator_, self._seed = clone(base), draw_seed(self.random_state)
@@ -92,6 +93,7 @@ class _AdaBoost(OfMembers, Outputs, TreeModel):
 
     @property
     def estimators_(self) -> tuple[Any, ...]:
+        """The members, in order. They are fewer than `n_estimators` if boosting stopped early."""
         return self._members().estimators()
 
     @property
@@ -151,15 +153,19 @@ class AdaBoostClassifier(PredictsClasses, _AdaBoost):
         return self._decide(self._members().votes(X, self._shares()))
 
     def predict(self, X: Any) -> np.ndarray:
+        """The class with the most weight behind it."""
         return self._to_predictions(self._members().votes(X, self._shares()))
 
     def staged_decision_function(self, X: Any) -> Iterator[np.ndarray]:
+        """`decision_function` after each round."""
         return map(self._decide, self._staged_votes(X))
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """The classes after each round."""
         return map(self._to_predictions, self._staged_votes(X))
 
     def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
+        """The probabilities after each round."""
         return map(self._probabilities, self._staged_votes(X))
 
     def _values(self, X: Any) -> np.ndarray:
@@ -218,6 +224,7 @@ class AdaBoostRegressor(PredictsNumbers, _AdaBoost):
     _always_resamples = True
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
+        """The predictions after each round."""
         each = np.column_stack(list(self._members().predictions(X)))
         return (self._median(each[:, :count]) for count in range(1, each.shape[1] + 1))
 

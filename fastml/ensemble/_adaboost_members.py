@@ -111,9 +111,7 @@ class TreeMembers(Members):
 
     def _node_predictions(self, store: TreeStore) -> np.ndarray:
         outcomes = store.value.argmax(axis=1) if self.model._class_counts() else store.value[:, 0]
-        predictions = np.zeros(len(store.feature), outcomes.dtype)
-        predictions[store.feature < 0] = outcomes[store.value_row]
-        return predictions
+        return store.at_leaves(outcomes[store.value_row])
 
 
 class ForeignMembers(Members):

@@ -215,8 +215,7 @@ class _Averaging(OfMembers, Outputs, TreeModel):
     def _out_of_bag_sums(self, X: RawTable) -> tuple[np.ndarray, np.ndarray]:
         """For each row, the sum of the values from the members that left it out, and their number."""
         store, sums, votes = self._trees, 0.0, 0
-        value_row = np.zeros(len(store.feature), np.intp)
-        value_row[store.feature < 0] = store.value_row
+        value_row = store.at_leaves(store.value_row)
         for reached in self._leaves_reached(self._schema.encode(X), out_of_bag=True):
             by_value = (reached.data, value_row[reached.indices], reached.indptr)
             sums = sums + sparse.csr_array(by_value, (X.shape[0], len(store.value))) @ store.value

@@ -86,6 +86,7 @@ class _Bagging(_Averaging, _BaseEstimatorFirst):
 
     @property
     def estimators_features_(self) -> list[np.ndarray]:
+        """The columns that each member drew, in ascending order and with repeats."""
         return [self._draws.columns(member) for member in range(len(self._draws.seeds))]
 
     @available_if(lambda self: self._bags_our_trees())
@@ -94,6 +95,7 @@ class _Bagging(_Averaging, _BaseEstimatorFirst):
         return super().predict_contributions(X)
 
     def get_metadata_routing(self) -> MetadataRouter:
+        """Which of the members' methods gets the `params` of each of these, for scikit-learn's metadata routing."""
         base = self._base()
         voting = "predict_proba" if is_classifier(self) and hasattr(base, "predict_proba") else "predict"
         callees = dict.fromkeys(["predict", "predict_proba", "predict_log_proba"], voting)
@@ -194,6 +196,7 @@ class BaggingClassifier(PredictsClasses, _Bagging):
     _takes_several_outputs = False
 
     def predict(self, X: Any, **params: Any) -> np.ndarray:
+        """The class with the highest average probability, or else the most votes."""
         return self._to_predictions(self._routed_values("predict", X, params))
 
     def predict_proba(self, X: Any, **params: Any) -> np.ndarray:
@@ -201,6 +204,7 @@ class BaggingClassifier(PredictsClasses, _Bagging):
         return self._routed_values("predict_proba", X, params)
 
     def predict_log_proba(self, X: Any, **params: Any) -> np.ndarray:
+        """The natural logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return np.log(self._routed_values("predict_log_proba", X, params))
 
@@ -236,6 +240,7 @@ class BaggingRegressor(PredictsNumbers, _Bagging):
     """
 
     def predict(self, X: Any, **params: Any) -> np.ndarray:
+        """The average of the members' predictions."""
         return self._to_predictions(self._routed_values("predict", X, params))
 
     def _default_tree(self) -> Any:

@@ -17,6 +17,7 @@ def flat(scores: np.ndarray) -> np.ndarray:
 class BoostedClassifier(Classifier):
     @property
     def n_classes_(self) -> int:
+        """The length of `classes_`."""
         return len(self.classes_)
 
     def _labelled(self, given: Examples, class_weight: ClassWeight, known: np.ndarray | None) -> Examples:
@@ -33,6 +34,3 @@ class BoostedClassifier(Classifier):
                 f"y has only one class with any weight, {self.classes_.tolist()[0]!r}. It needs two or more."
             )
         return replace(examples, y=labels)
-
-    def _likeliest(self, scores: np.ndarray) -> np.ndarray:
-        return self.classes_.take(scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1))

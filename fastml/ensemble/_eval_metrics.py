@@ -8,7 +8,10 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln, logit, xlogy
 
+from fastml._base.choices import likeliest
 from fastml._base.peers import peers
+from fastml._native.common.team import Team
+from fastml._native.trees.losses import Gradients, Loss, padded
 from fastml.ensemble._objectives import Logistic, Objective, PseudoHuber, Quantile
 from fastml.metrics._counts import Outcomes
 from fastml.metrics._inputs import total_weight
@@ -53,7 +56,7 @@ def _cross_entropy(y: np.ndarray, p: np.ndarray, weights: Weights) -> float:
 
 
 def _error(y: np.ndarray, probabilities: np.ndarray, weights: Weights) -> float:
-    return _share_wrong(y, probabilities.argmax(axis=1), weights)
+    return _share_wrong(y, likeliest(np.arange(probabilities.shape[1]), probabilities), weights)
 
 
 def _error_above(threshold: float, y: np.ndarray, probabilities: np.ndarray, weights: Weights) -> float:
@@ -115,7 +118,9 @@ def _pseudo_huber(slope: Any, y: np.ndarray, predictions: np.ndarray, weights: W
 
 
 def _pinball(quantile: Any, y: np.ndarray, predictions: np.ndarray, weights: Weights) -> float:
-    return _mean((y - predictions) * (quantile - (y < predictions)), weights)
+    quantiles = np.full(predictions.shape[1], quantile, float)
+    total, _ = Gradients(Loss.PINBALL, quantiles, y.T, weights, Team(1)).mean_losses(padded(predictions.T), None)
+    return total / len(quantiles)
 
 
 def _poisson(y: np.ndarray, predictions: np.ndarray, weights: Weights) -> float:

@@ -33,6 +33,7 @@ class _Forest(_Averaging, _CartLimits):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the trees. y may have a column for each of several outputs."""
         if self.max_samples is not None and not self.bootstrap:
             raise InvalidParameterError("max_samples needs bootstrap=True.")
         if self.oob_score and peers().size > 1:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from fastml._base.choices import likeliest
 from fastml._base.estimator import with_parameters
 from fastml._base.examples import Examples
 from fastml._base.parameters import InvalidParameterError, ProperShare
@@ -40,7 +41,9 @@ class GradientBoostingClassifier(BoostedClassifier, _GradientBoosting):
         return flat(self._raw(X))
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._likeliest(self._raw(X))
+        """The likeliest class."""
+        scores = self._raw(X)
+        return likeliest(self.classes_, scores)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """A column for each of `classes_`."""
@@ -48,6 +51,7 @@ class GradientBoostingClassifier(BoostedClassifier, _GradientBoosting):
         return self._probabilities(self._raw(X)) if self._is_halved else self._raw(X, self._link())
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The natural logarithm of `predict_proba`."""
         return np.log(self.predict_proba(X))
 
     def staged_decision_function(self, X: Any) -> Iterator[np.ndarray]:
@@ -55,9 +59,11 @@ class GradientBoostingClassifier(BoostedClassifier, _GradientBoosting):
         yield from self._staged_raw(X)
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:
-        yield from map(self._likeliest, self._staged_raw(X))
+        """The classes after each round."""
+        yield from (likeliest(self.classes_, scores) for scores in self._staged_raw(X))
 
     def staged_predict_proba(self, X: Any) -> Iterator[np.ndarray]:
+        """The probabilities after each round."""
         yield from map(self._probabilities, self._staged_raw(X))
 
     def _link(self) -> Link:
@@ -101,6 +107,7 @@ class GradientBoostingRegressor(Regressor, _GradientBoosting):
     alpha: ProperShare = 0.9
 
     def predict(self, X: Any) -> np.ndarray:
+        """The starting prediction, plus the leaf that each row reaches in each tree."""
         return self._raw(X)[:, 0]
 
     def staged_predict(self, X: Any) -> Iterator[np.ndarray]:

@@ -52,21 +52,20 @@ class _GradientBoosting(_GradientBoostingModel):
         table = self._schema.encode(examples.X)
         learner = self._learner(table, examples, loss, team)
         before = Stage(self._trees) if is_warm else self._first_stage(X, y, examples, loss)
-
-        def start(rows: Examples, table: Table) -> np.ndarray:
-            return before.added_to(self._init_scores(X, rows.taken), table, team)
-
-        booster, watcher = Booster(learner, loss.goals, start(examples, table)), None
-        if held_out is not None:
-            watched = encode_finite(self, held_out.X)
-            held_loss = self._loss_class()(parameters, held_out.y, held_out.weights, team)
-            metric = Metric("loss", lambda _, scores, __: held_loss.means(padded(scores.T), None)[0])
-            watcher = Monitor([WatchedSet(held_out, watched, start(held_out, watched))], [metric], np.asarray, 0, team)
+        booster = Booster(learner, loss.goals, before.added_to(self._init_scores(X, examples.taken), table, team))
+        watcher = None if held_out is None else self._watcher(X, held_out, before, parameters, team)
         self._run(booster, learner, loss, watcher, monitor)
         self._trees, self._notes = booster.result(before).trees, Notes([])
         self._leaf_sizes = np.append(self._leaf_sizes, np.array(learner.leaf_sizes, np.int64))
         self._fits = [*self._fits, self._describe_fit()]
         return self
+
+    def _watcher(self, X: Any, held_out: Examples, before: Stage, parameters: np.ndarray, team: Team) -> Monitor:
+        """Follows the training loss on the held-out rows of X."""
+        table, loss = encode_finite(self, held_out.X), self._loss_class()(parameters, held_out.y, held_out.weights, team)
+        metric = Metric("loss", lambda _, scores, __: loss.means(padded(scores.T), None)[0])
+        start = before.added_to(self._init_scores(X, held_out.taken), table, team)
+        return Monitor([WatchedSet(held_out, table, start)], [metric], np.asarray, 0, team)
 
     def _describe_fit(self) -> dict[str, Any]:
         """What `estimators_` needs of the latest rounds, since a warm start may change the parameters."""

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy.special import logit
 
+from fastml._base.parameters import InvalidParameterError
 from fastml._base.peer_quantiles import shared_quantiles
 from fastml._base.peers import peers
+from fastml._base.targets import read_numbers
 from fastml._native.common.team import Team
 from fastml._native.trees.losses import Gradients, Loss
 from fastml._native.trees.predictor import Link
@@ -55,6 +57,18 @@ class Objective:
     def to_scores(self, predictions: np.ndarray) -> np.ndarray:
         """The inverse of the link."""
         return predictions
+
+    def read_base_score(self, base_score: Any) -> np.ndarray:
+        """As a raw score for each output."""
+        given, n_outputs = np.ravel(base_score), len(self.parameters)
+        given = read_numbers(given, "base_score", len(given))
+        if len(given) not in (1, n_outputs):
+            raise InvalidParameterError(f"base_score must be one number, or one for each of {n_outputs} outputs.")
+        if self.link in (Link.SIGMOID, Link.EXP) and given.min() <= 0:
+            raise InvalidParameterError(f"base_score must be positive for this objective. Got {base_score!r}.")
+        if self.link == Link.SIGMOID and given.max() >= 1:
+            raise InvalidParameterError(f"base_score is a probability, so it must be below 1. Got {base_score!r}.")
+        return self.to_scores(np.resize(given, n_outputs))
 
     def best_constant(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         means, total = np.average(targets, axis=1, weights=weights), total_weight(targets[0], weights)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from sklearn.utils import Tags
 
+from fastml._base.choices import likeliest
 from fastml._base.estimator import with_parameters
 from fastml._base.examples import Examples
 from fastml._base.parameters import (
@@ -56,7 +57,7 @@ class XGBClassifier(BoostedClassifier, ModelFiles, _XGBTrainer):
     ) -> np.ndarray:
         """The likeliest class, or with `output_margin` the raw scores."""
         scores = self._predict(X, True, validate_features, base_margin, iteration_range)
-        return flat(scores) if output_margin else self._likeliest(scores)
+        return flat(scores) if output_margin else likeliest(self.classes_, scores)
 
     def predict_proba(
         self, X: Any, validate_features: bool = True, base_margin: Any = None, iteration_range: IterationRange = None

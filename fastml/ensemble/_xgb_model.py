@@ -59,6 +59,7 @@ class _XGBModel(_XGBParameters):
 
     @property
     def best_score(self) -> float:
+        """The value at `best_iteration` of the metric that early stopping followed."""
         self._require_early_stopping()
         return self.best_score_
 

@@ -1,6 +1,7 @@
 """Fitting for XGBClassifier and XGBRegressor."""
 
 import os
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -12,15 +13,16 @@ from fastml._base.names import check_columns, record_columns
 from fastml._base.parameters import InvalidParameterError, Verbose, check_value, draw_seed
 from fastml._base.progress import progress
 from fastml._base.tables import label_column, read_table
-from fastml._base.targets import read_numbers, read_weights
+from fastml._base.targets import read_weights
 from fastml._base.threads import team_for
 from fastml._native.common.team import Team
 from fastml._native.trees.predictor import apply_link_to
 from fastml.ensemble._boosting import Booster
 from fastml.ensemble._custom_objective import custom_goals
 from fastml.ensemble._eval_metrics import choose_metrics
+from fastml.ensemble._eval_sets import EvalSet, list_eval_sets
 from fastml.ensemble._monitor import Monitor, WatchedSet, encode_finite
-from fastml.ensemble._objectives import Logistic, Objective, Poisson
+from fastml.ensemble._objectives import Logistic, Objective
 from fastml.ensemble._stages import Stage
 from fastml.ensemble._xgb_learners import linear_learner, tree_learner
 from fastml.ensemble._xgb_model import _XGBModel, read_margin, read_offsets
@@ -54,12 +56,12 @@ class _XGBTrainer(_XGBModel):
         check_value("verbose", verbose, Verbose | None)
         if feature_weights is not None:
             raise ValueError("feature_weights is not supported. Columns are drawn evenly; drop the unwanted ones.")
-        evaluations = eval_set, sample_weight_eval_set, base_margin_eval_set
+        evaluations = list_eval_sets(eval_set, sample_weight_eval_set, base_margin_eval_set)
         return self._fit(X, y, sample_weight, base_margin, evaluations, self._earlier_model(xgb_model), verbose)
 
     @fits
     def _fit(
-        self, X: Any, y: Any, weights: Any, margin: Any, evaluations: tuple, earlier: Self | None, verbose: Any
+        self, X: Any, y: Any, weights: Any, margin: Any, evaluations: list[EvalSet], earlier: Self | None, verbose: Any
     ) -> Self:
         settings, table = self._settings(), read_table(X).left_in_file()
         given = Examples(table, y, read_weights(weights, table.shape[0]), read_offsets(margin, table.shape[0]))
@@ -68,7 +70,7 @@ class _XGBTrainer(_XGBModel):
         self._link = int(objective.link)
         self._settle_columns(settings, examples, earlier)
         seed = draw_seed(0 if self.random_state is None else self.random_state)
-        held_out = self._eval_examples(*evaluations)
+        held_out = list(map(self._eval_examples, evaluations))
         if self.early_stopping_rounds and not held_out:
             examples, *held_out = examples.hold_out(settings.validation_fraction, seed, stratify=is_classifier(self))
 
@@ -76,14 +78,17 @@ class _XGBTrainer(_XGBModel):
         before, booster = self._booster(settings, examples, objective, earlier, team)
         monitor = self._monitor(held_out, objective, before, team)
         first = before.trees.n_trees // len(before.trees.base)
+        self._run(booster.rounds(first, first + settings.n_estimators, seed, monitor), settings, monitor, verbose)
+        self._keep(before, booster, monitor)
+        return self
+
+    def _run(self, rounds: Iterator[int], settings: Any, monitor: Monitor | None, verbose: Any) -> None:
         shown = bool(settings.verbose or settings.verbosity > 1 if verbose is None else verbose)
         with progress(type(self).__name__, settings.n_estimators, "round", shown=shown) as advance:
-            for _ in booster.rounds(first, first + settings.n_estimators, seed, monitor):
+            for _ in rounds:
                 advance(note=monitor.latest() if monitor else "")
                 if monitor and monitor.should_stop():
                     break
-        self._keep(before, booster, monitor)
-        return self
 
     def _training_examples(self, given: Examples, earlier: Any) -> Examples:
         raise NotImplementedError
@@ -94,23 +99,12 @@ class _XGBTrainer(_XGBModel):
     def _objective(self, y: np.ndarray, n_classes: int) -> Objective:
         raise NotImplementedError
 
-    def _eval_examples(self, eval_set: Any, weights: Any, margins: Any) -> list[Examples]:
-        pairs = [] if eval_set is None else eval_set
-        if not isinstance(pairs, list | tuple) or not all(
-            isinstance(pair, tuple | list) and len(pair) == 2 for pair in pairs
-        ):
-            raise ValueError("eval_set must be a list of (X, y) pairs, such as [(X_valid, y_valid)].")
-        for name, extras in (("sample_weight_eval_set", weights), ("base_margin_eval_set", margins)):
-            if extras is not None and len(extras) != len(pairs):
-                raise ValueError(f"{name} has {len(extras)} entries, but eval_set has {len(pairs)}.")
-        sets = []
-        for index, (X, y) in enumerate(pairs):
-            table = read_table(X)
-            n_rows = table.shape[0]
-            weight = None if weights is None else read_weights(weights[index], n_rows, "sample_weight_eval_set")
-            margin = None if margins is None else read_offsets(margins[index], n_rows)
-            sets.append(Examples(table, self._eval_target(y, n_rows), weight, margin).without_weightless())
-        return sets
+    def _eval_examples(self, given: EvalSet) -> Examples:
+        table = read_table(given.X)
+        n_rows = table.shape[0]
+        weights = read_weights(given.sample_weight, n_rows, "sample_weight_eval_set")
+        margins = read_offsets(given.base_margin, n_rows)
+        return Examples(table, self._eval_target(given.y, n_rows), weights, margins).without_weightless()
 
     def _earlier_model(self, xgb_model: Any) -> Self | None:
         """A copy, since it may be this very model."""
@@ -182,22 +176,10 @@ class _XGBTrainer(_XGBModel):
 
     def _base(self, objective: Objective, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         if self.base_score is not None:
-            return self._given_base(objective)
+            return objective.read_base_score(self.base_score)
         if callable(self.objective):  # its best constant is not known, and XGBoost starts from 0.5
             return objective.to_scores(np.full(len(objective.parameters), 0.5))
         return objective.best_constant(targets, weights)
-
-    def _given_base(self, objective: Objective) -> np.ndarray:
-        n_outputs = len(objective.parameters)
-        given = np.asarray(self.base_score).ravel()
-        given = read_numbers(given, "base_score", len(given))
-        if len(given) not in (1, n_outputs):
-            raise InvalidParameterError(f"base_score must be one number, or one for each of {n_outputs} outputs.")
-        if isinstance(objective, Logistic | Poisson) and given.min() <= 0:
-            raise InvalidParameterError(f"base_score must be positive for this objective. Got {self.base_score!r}.")
-        if isinstance(objective, Logistic) and given.max() >= 1:
-            raise InvalidParameterError(f"base_score is a probability, so it must be below 1. Got {self.base_score!r}.")
-        return objective.to_scores(np.resize(given, n_outputs))
 
     def _monitor(self, held_out: list[Examples], objective: Objective, before: Stage, team: Team) -> Monitor | None:
         metrics = choose_metrics(

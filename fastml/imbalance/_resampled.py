@@ -46,6 +46,7 @@ class ResampledClassifier(_Wrapper):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
+        """`estimator_`'s classes. The rows are not resampled."""
         return self._fitted().predict(X)
 
     def _check_parameters(self) -> None:

@@ -74,6 +74,7 @@ class ThresholdClassifier(_Wrapper):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
+        """`pos_label_` where the score is at least `threshold_`, and elsewhere the other class."""
         is_positive = self._scores(self._fitted(), X) >= self.threshold_
         return self.classes_[np.where(is_positive, self._positive, 1 - self._positive)]
 

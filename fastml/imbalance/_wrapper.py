@@ -47,14 +47,17 @@ class _Wrapper(ClassifierMixin, Estimator):
 
     @available_if(_inner_has("predict_proba"))
     def predict_proba(self, X: Any) -> np.ndarray:
+        """`estimator_`'s probabilities, if it has any."""
         return self._fitted().predict_proba(X)
 
     @available_if(_inner_has("predict_log_proba"))
     def predict_log_proba(self, X: Any) -> np.ndarray:
+        """`estimator_`'s log-probabilities, if it has any."""
         return self._fitted().predict_log_proba(X)
 
     @available_if(_inner_has("decision_function"))
     def decision_function(self, X: Any) -> np.ndarray:
+        """`estimator_`'s decision values, if it has any."""
         return self._fitted().decision_function(X)
 
     def _template(self) -> Any:

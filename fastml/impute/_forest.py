@@ -102,6 +102,7 @@ class ForestImputer(OneToOneFeatureMixin, TransformerMixin, TreeModel):
             self._donors: Donors
 
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from the rows, and keep them as donors. y may hold classes or numbers, or be left out."""
         self._fit(X, y)
         return self
 
@@ -110,6 +111,7 @@ class ForestImputer(OneToOneFeatureMixin, TransformerMixin, TreeModel):
         return self._write(X, self._fit(X, y))
 
     def transform(self, X: Any) -> Any:
+        """A copy of X whose gaps are filled from the training rows. It needs no labels."""
         if not hasattr(self, "statistics_"):
             self._raise_not_fitted()
         raw = read_table(X)

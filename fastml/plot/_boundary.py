@@ -44,16 +44,7 @@ def plot_decision_boundary(model: Any, X: Any, y: Any = None, *, resolution: int
     if isinstance(last, SVC | LinearSVC) and len(last.classes_) == 2:
         _draw_margin(ax, grid, model.decision_function(cells).reshape(grid.shape[:2]))
     if len(support := _support_vectors(model, last, X, points)):
-        size = 3 * point_size(len(points)) + 6
-        ax.scatter(
-            support[:, 0],
-            support[:, 1],
-            size,
-            facecolors="none",
-            edgecolors="k",
-            linewidths=0.6,
-            label="support vector",
-        )
+        _draw_rings(ax, support, 3 * point_size(len(points)) + 6)
     ax.set(xlim=extent[:2], ylim=extent[2:])
     if names is not None:
         ax.set(xlabel=plain(names[0]), ylabel=plain(names[1]))
@@ -110,6 +101,10 @@ def _draw_margin(ax: Axes, grid: np.ndarray, decisions: np.ndarray) -> None:
     styles = ["--", "-", "--"]
     ax.contour(grid[..., 0], grid[..., 1], decisions, [-1, 0, 1], colors="k", linestyles=styles, linewidths=1)
     ax.plot([], [], "k--", linewidth=1, label="margin")
+
+
+def _draw_rings(ax: Axes, support: np.ndarray, size: float) -> None:
+    ax.scatter(*support.T, size, facecolors="none", edgecolors="k", linewidths=0.6, label="support vector")
 
 
 def _support_vectors(model: Any, last: Any, X: Any, points: np.ndarray) -> np.ndarray:

@@ -53,21 +53,27 @@ def plot_tree(
     if impurity and isinstance(wording, BoostedWording):
         raise ValueError("A boosted tree has no impurity; its splits show their gain. Leave out impurity.")
     boxes = choose_boxes(wording.nodes, max_depth, max_branches)
-    captions, colours = _Captions(wording, impurity, node_ids, proportion), _colours(wording)
 
     is_new, ax = ax is None, axes(ax)
-    frame = {"boxstyle": "round,pad=0.3" if rounded else "square,pad=0.3", "edgecolor": "0.4", "linewidth": 0.6}
-    style: dict[str, Any] = {"va": "center", "color": "black", "size": fontsize or _FONT_SIZE, "in_layout": False}
-    texts = []
-    for box in boxes:
-        fill = colours[box.node] if filled and box.node is not None else "white"
-        texts.append(ax.text(0, 0, escape(captions.of(box)), bbox=frame | {"facecolor": fill}, **style))
+    captions, colours = _Captions(wording, impurity, node_ids, proportion), _colours(wording)
+    fills = [colours[box.node] if filled and box.node is not None else "white" for box in boxes]
+    texts = _write_boxes(ax, list(map(captions.of, boxes)), fills, rounded, fontsize or _FONT_SIZE)
     size = arrange(ax, boxes, texts)
     if is_new:
         size_figure(ax, size)
     if fontsize is None:
         shrink_to_fit(ax, texts, size)
     return ax
+
+
+def _write_boxes(ax: Axes, captions: list[str], fills: list[Any], rounded: bool, size: float) -> list[Any]:
+    """All in one place, to be measured."""
+    frame = {"boxstyle": "round,pad=0.3" if rounded else "square,pad=0.3", "edgecolor": "0.4", "linewidth": 0.6}
+    style: dict[str, Any] = {"va": "center", "color": "black", "size": size, "in_layout": False}
+    return [
+        ax.text(0, 0, escape(caption), bbox=frame | {"facecolor": fill}, **style)
+        for caption, fill in zip(captions, fills, strict=True)
+    ]
 
 
 class _Captions:

@@ -37,6 +37,7 @@ class _DecisionTree(_SingleTree, _CartLimits):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the tree. y may have a column for each of several outputs."""
         examples = self._read_examples(read_table(X), y, sample_weight)
         self._learn_columns(examples, self.max_categories)
         n_rows, n_columns = examples.X.shape

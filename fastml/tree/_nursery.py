@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastml._base.examples import Examples
-from fastml._base.parameters import (
-    InvalidParameterError,
-)
+from fastml._base.parameters import InvalidParameterError
 from fastml._native.cart.planter import Planter
 from fastml._native.cart.targets import Impurity, Targets
 from fastml._native.common.team import Team

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from sklearn.utils import Tags
 
+from fastml._base.choices import likeliest
 from fastml._base.examples import Examples
 from fastml._base.parameters import InvalidParameterError
 from fastml._base.tables import RawTable
@@ -92,6 +93,7 @@ class Outputs:
 
 class PredictsNumbers(Outputs, Regressor):
     def predict(self, X: Any) -> np.ndarray:
+        """A number for each row; for several outputs, a column for each."""
         return self._to_predictions(self._values(X))
 
     def _to_predictions(self, values: np.ndarray) -> np.ndarray:
@@ -117,6 +119,7 @@ class PredictsClasses(Outputs, Classifier):
         n_classes_: Any
 
     def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class; for several outputs, a column for each. Ties go to the first in `classes_`."""
         return self._to_predictions(self._values(X))
 
     def predict_proba(self, X: Any) -> Any:
@@ -124,13 +127,13 @@ class PredictsClasses(Outputs, Classifier):
         return self._by_output(self._values(X))
 
     def predict_log_proba(self, X: Any) -> Any:
+        """The natural logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
             return self._by_output(np.log(self._values(X)))
 
     def _to_predictions(self, values: np.ndarray) -> np.ndarray:
         if self.n_outputs_ == 1:
-            is_pair = values.shape[1] == 2  # argmax is slow on short rows
-            return self.classes_.take(values[:, 1] > values[:, 0] if is_pair else values.argmax(axis=1))
+            return likeliest(self.classes_, values)
         return self._from_numbers(np.column_stack([shares.argmax(axis=1) for shares in self._by_output(values)]))
 
     def _from_numbers(self, y: np.ndarray) -> np.ndarray:

@@ -66,6 +66,7 @@ class _MultiwayTree(PredictsClasses, _SingleTree):
 
     @fits
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the tree, and prune it as the parameters ask."""
         examples = self._read_examples(read_table(X), y, sample_weight)
         self._learn_columns(examples, self.max_categories)
         table = self._schema.encode(examples.X)

@@ -54,9 +54,11 @@ class _SingleTree(Outputs, _Limits):
         return gains / (gains.sum() or 1)
 
     def get_depth(self) -> int:
+        """The most splits between the root and a leaf."""
         return int(self._fitted_nodes().shape.depth.max())
 
     def get_n_leaves(self) -> int:
+        """The number of leaves."""
         return int(np.count_nonzero(self._fitted_nodes().feature < 0))
 
     def apply(self, X: Any) -> np.ndarray:

@@ -166,11 +166,15 @@ class TreeStore(Part, saved_name="trees"):
     def shape(self) -> Shape:
         return Shape(self.left, np.where(self.feature >= 0, 2, 0))
 
+    def at_leaves(self, of_leaves: np.ndarray) -> np.ndarray:
+        """An entry for each node: these in the leaves, and zero in the splits."""
+        of_nodes = np.zeros((len(self.feature), *of_leaves.shape[1:]), of_leaves.dtype)
+        of_nodes[np.flatnonzero(self.feature < 0)] = of_leaves  # a mask this irregular would be slower
+        return of_nodes
+
     def totals(self, of_leaves: np.ndarray) -> np.ndarray:
         """For each node, the sum of an amount over the leaves below it."""
-        amounts = np.zeros((len(self.feature), *of_leaves.shape[1:]))
-        amounts[self.feature < 0] = of_leaves
-        return self.shape.sum_up(amounts)
+        return self.shape.sum_up(self.at_leaves(of_leaves))
 
     def sum_by_feature(self, of_splits: np.ndarray | None = None) -> np.ndarray:
         """The total of an amount over each feature's splits; by default, their number."""

@@ -76,9 +76,11 @@ class Tree:
         )
 
     def apply(self, X: Any) -> np.ndarray:
+        """The node in which each row ends."""
         return self._model.apply(X)
 
     def decision_path(self, X: Any) -> Any:
+        """A row of ones for each row of X, at the nodes that it passes through."""
         return self._model.decision_path(X)
 
     def predict(self, X: Any) -> np.ndarray:
