@@ -8,12 +8,13 @@ from libcpp.vector cimport vector
 
 from fastml._native.common.exp cimport exp
 from fastml._native.common.simd cimport DOUBLE_LANES, load_doubles
+from fastml._native.common.sort cimport bit_length
 from fastml._native.common.table cimport Table
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.trees.links cimport Odds, sigmoid, softmax
 from fastml._native.trees.sweeper cimport MOST_LEAVES, SWEEP_ROWS, Sweeper
 from fastml._native.trees.threshold_codes cimport ThresholdCodes
-from fastml._native.trees.walker cimport CURSORS, Block, Walker
+from fastml._native.trees.walker cimport CODES, CURSORS, DOUBLE_ROWS, FLOAT_ROWS, NUMBERS, Block, Layout, Walker
 
 import numpy as np
 
@@ -41,7 +42,7 @@ cdef class Predictor:
 
     cdef readonly object positions  # of each column among those that the trees use, or -1
     cdef object store
-    cdef const int32_t[::1] used, unused, position_of
+    cdef const int32_t[::1] used, unused, every_column, position_of
     cdef const double[:, ::1] value
     cdef const double[::1] base
     cdef Walker walker
@@ -54,6 +55,7 @@ cdef class Predictor:
         is_used[store.feature] = True  # leaves mark the spare flag at the end
         is_used = is_used[:len(store.n_categories)]
         self.used, self.unused = np.flatnonzero(is_used).astype(np.int32), np.flatnonzero(~is_used).astype(np.int32)
+        self.every_column = np.arange(len(is_used), dtype=np.int32)
         self.positions = self.position_of = np.cumsum(is_used, dtype=np.int32) * is_used - 1
         self.store, self.value, self.base = store, store.value, store.base
         self.n_used = self.used.shape[0]
@@ -84,9 +86,21 @@ cdef class Predictor:
         call.run(<Task>Prediction.apply_block, team)
         return out
 
+    cdef bint rereads_values(self, Py_ssize_t n_trees) noexcept:
+        """Whether a row's walks take enough steps to outweigh copying its values, or turning them into codes."""
+        return n_trees * self.walker.usual_depth > 2 * self.n_used
+
     cdef bint pays_to_encode(self, Py_ssize_t n_rows, Py_ssize_t n_trees) noexcept:
-        """The walks must outweigh turning each value into a code."""
-        return n_rows >= FEWEST_CODED_ROWS and n_trees * self.walker.usual_depth > 2 * self.n_used
+        return n_rows >= FEWEST_CODED_ROWS and self.rereads_values(n_trees)
+
+    cdef Layout prepare_walker(self, Table table, Py_ssize_t n_trees) except *:
+        if self.walks_on_codes(table.n_rows, n_trees):
+            return CODES
+        if not self.walker.stops:
+            self.walker.add_stops()
+        if self.rereads_values(n_trees) or self.walker.category_sets.shape[0] or not self.n_used:
+            return NUMBERS
+        return layout_in_place(table)
 
     cdef Sweeper choose_sweeper(self, Py_ssize_t n_rows, Py_ssize_t n_trees):
         if not (self.is_shallow and self.pays_to_encode(n_rows, n_trees)):
@@ -120,7 +134,8 @@ cdef class Prediction:
     cdef Py_ssize_t first_tree, stop_tree, n_out, score_stride, value_stride, cells_at, codes_at, room
     cdef int row_bits
     cdef Link link
-    cdef bint has_offsets, is_coded
+    cdef Layout layout  # the sweeper has CODES of its own
+    cdef bint has_offsets
     cdef const double[:, ::1] offsets
     cdef void* out
     cdef vector[double] memory  # `room` for each thread: the block's scores, then its numbers, then its codes
@@ -152,18 +167,18 @@ cdef class Prediction:
         """Choose how many rows make a block, and where its parts lie in a thread's room."""
         cdef Py_ssize_t n_used = max(1, self.model.n_used), rows = SWEEP_ROWS
         cdef Py_ssize_t code_bytes = 2  # the two one-byte codes that the sweeper takes
+        self.layout = CODES
         if self.sweeper is None:
-            self.is_coded = self.model.walks_on_codes(self.table.n_rows, self.stop_tree - self.first_tree)
-            code_bytes = 2 * sizeof(uint16_t) * self.is_coded
+            self.layout = self.model.prepare_walker(self.table, self.stop_tree - self.first_tree)
+            code_bytes = 2 * sizeof(uint16_t) * (self.layout == CODES)
             rows = max(8, BLOCK_BYTES // ((code_bytes or <Py_ssize_t>sizeof(double)) * n_used + 1))
             rows = min(rows, <Py_ssize_t>CURSORS, blocks(self.table.n_rows, fewest_blocks))
-        while (1 << self.row_bits) < rows:
-            self.row_bits += 1
+        self.row_bits = bit_length(max(rows, 1) - 1)
         self.score_stride = SWEEP_ROWS if self.sweeper is not None else (1 << self.row_bits) + DOUBLE_LANES
         # Columns a power of two apart would compete for the same cache sets.
-        self.value_stride = (1 << self.row_bits) + (0 if self.row_bits < 6 else 32 if self.is_coded else 8)
+        self.value_stride = (1 << self.row_bits) + (0 if self.row_bits < 6 else 32 if code_bytes > 2 else 8)
         self.cells_at = (self.model.base.shape[0] + 1) * self.score_stride + self.value_stride * self.table.is_by_rows
-        self.codes_at = self.cells_at + n_used * self.value_stride * (self.table.is_by_rows or not code_bytes)
+        self.codes_at = self.cells_at + n_used * self.value_stride * (self.table.is_by_rows or self.layout == NUMBERS)
         self.room = self.codes_at + blocks(n_used * self.value_stride * code_bytes, sizeof(double)) + 8
         return 0
 
@@ -173,31 +188,47 @@ cdef class Prediction:
 
     cdef Block read_block(self, Py_ssize_t start, int thread) noexcept nogil:
         """Pair it with `erase_block`."""
-        cdef bint needs_codes = self.sweeper is not None or self.is_coded
-        cdef double* cells = self.scores(thread) + self.cells_at
-        cdef double* values = self.scores(thread) + self.codes_at if needs_codes else cells
-        cdef Py_ssize_t index, count = min(1 << self.row_bits, self.table.n_rows - start)
-        cdef Block block = Block(values, self.value_stride, self.row_bits, count, False, self.is_coded)
+        cdef Py_ssize_t count = min(1 << self.row_bits, self.table.n_rows - start)
+        cdef Block block = Block(NULL, self.layout, self.value_stride, NULL, self.row_bits, count, False)
+        if self.layout == CODES or self.layout == NUMBERS:
+            self.look_for_infinity(self.model.unused, start, count)
+            self.copy_rows(start, self.scores(thread), &block)
+        else:
+            self.look_for_infinity(self.model.every_column, start, count)
+            block.values = self.table.columns[0].values + start * self.table.columns[0].stride
+            block.stride, block.columns = self.table.n_columns, &self.model.used[0]
+        return block
+
+    cdef inline void look_for_infinity(
+        self, const int32_t[::1] columns, Py_ssize_t start, Py_ssize_t count
+    ) noexcept nogil:
+        """In columns that are not copied. Reading is what finds it."""
+        cdef double[CURSORS] buffer
+        cdef Py_ssize_t index
+        if columns.shape[0] and self.table.may_hold_infinity(start, count):
+            for index in range(columns.shape[0]):
+                self.table.read(columns[index], start, count, buffer)
+
+    cdef void copy_rows(self, Py_ssize_t start, double* room, Block* block) noexcept nogil:
+        cdef double* cells = room + self.cells_at
         cdef const int32_t* positions = &self.model.position_of[0]
         cdef double[CURSORS] buffer
         cdef double* column
-        if self.model.unused.shape[0] and self.table.may_hold_infinity(start, count):
-            for index in range(self.model.unused.shape[0]):  # reading is what finds it
-                self.table.read(self.model.unused[index], start, count, buffer)
+        cdef Py_ssize_t index, count = block.n_rows
+        block.values = room + self.codes_at if self.layout == CODES else cells
         if self.table.is_by_rows:
             block.has_gaps = self.table.spread_rows(start, count, positions, cells, block.stride, False)
-            if not needs_codes:
-                return block
+            if self.layout == NUMBERS:
+                return
         for index in range(self.model.n_used):
             column = &buffer[0] if self.codes_at == self.cells_at else cells + index * block.stride
             if not self.table.is_by_rows:
                 self.table.read(self.model.used[index], start, count, column)
                 block.has_gaps |= self.sweeper is None and has_gap(column, count)
             if self.sweeper is not None:
-                self.sweeper.encode(index, column, count, <int8_t*>values)
-            elif self.is_coded:
-                self.model.walker.encode(index, column, block)
-        return block
+                self.sweeper.encode(index, column, count, <int8_t*>block.values)
+            elif self.layout == CODES:
+                self.model.walker.encode(index, column, block[0])
 
     cdef inline void erase_block(self, Py_ssize_t start, Block block, int thread) noexcept nogil:
         cdef double* cells = self.scores(thread) + self.cells_at
@@ -253,6 +284,14 @@ cdef class Prediction:
             for row in range(block.n_rows):
                 out[row * self.n_out + tree - self.first_tree] = leaves[row] - self.model.walker.roots[tree]
         self.erase_block(start, block, thread)
+
+
+cdef Layout layout_in_place(Table table) noexcept:
+    """NUMBERS, which takes a copy, unless the table is a whole C-ordered matrix of floats with NaN for its gaps."""
+    if not table.is_packed or table.picks or table.missing == table.missing:
+        return NUMBERS
+    cdef int dtype = table.columns[0].dtype
+    return FLOAT_ROWS if dtype == cnp.NPY_FLOAT else DOUBLE_ROWS if dtype == cnp.NPY_DOUBLE else NUMBERS
 
 
 cdef inline void transpose(

@@ -26,25 +26,38 @@ cdef struct CodedStop:
     uint32_t left
 
 
+cdef enum Layout:
+    CODES        # that of position p and row r is at p * stride + r
+    NUMBERS      # likewise, as doubles
+    FLOAT_ROWS   # the user's own matrix: at r * stride + columns[p]
+    DOUBLE_ROWS
+
+
 cdef struct Block:
-    const void* values  # numbers or codes: that of position p and row r is at p * stride + r
+    const void* values
+    Layout layout
     Py_ssize_t stride
+    const int32_t* columns
     int row_bits
     Py_ssize_t n_rows
-    bint has_gaps, is_coded
+    bint has_gaps
 
 
 @cython.final
 cdef class Walker:
-    cdef Stop* stops  # one for each node
+    cdef Stop* stops  # one for each node; both kinds are NULL until a walk needs them
     cdef CodedStop* coded_stops
-    cdef object memory, coded_memory
+    cdef list memory
+    cdef object store
+    cdef const int32_t[::1] feature, positions
     cdef const int32_t[::1] value_rows  # for each node; for a leaf of a single class k, ~k
     cdef CutIndex index
     cdef const int64_t[::1] roots
-    cdef const uint8_t[::1] category_sets
+    cdef const uint8_t[::1] category_sets, missing_left
     cdef Py_ssize_t usual_depth
 
+    cdef double mean_depth(self, const double[::1] cover) noexcept
+    cdef int add_stops(self) except -1
     cdef int add_codes(self, ThresholdCodes codes) except -1
     cdef void encode(self, Py_ssize_t position, const double* values, Block block) noexcept nogil
     cdef void find_leaves(

@@ -2,14 +2,16 @@
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport UINT16_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport UINT16_MAX, int32_t, int64_t, uint16_t, uint32_t
 
+from fastml._native.common.arrays cimport allocate
 from fastml._native.common.bitset cimport bitset_bytes, has_bit
 from fastml._native.common.simd cimport prefetch
 from fastml._native.trees.threshold_codes cimport ThresholdCodes
 
-import numpy as np
 
+cdef extern from "inlining.h":
+    pass
 
 cdef enum Flag:
     MISSING_RIGHT = 1
@@ -30,63 +32,64 @@ ctypedef fused AnyStop:
     CodedStop
 
 
-def is_one_hot(values):
-    return (values.max(axis=1) == 1) & (np.count_nonzero(values, axis=1) == 1)
-
-
 @cython.final
 cdef class Walker:
     """`positions` gives each feature's position in a Block."""
 
     def __init__(self, store, const int32_t[::1] positions):
-        cdef const int32_t[::1] feature = store.feature
-        cdef const int64_t[::1] n_categories = store.n_categories
-        cdef const double[::1] threshold = store.threshold, cover = store.cover
-        cdef const uint8_t[::1] missing_left = store.missing_left.view("uint8")
-        cdef uint8_t[::1] memory = np.empty((feature.shape[0] + 1) * sizeof(Stop), np.uint8)  # on huge pages, if large
-        cdef Py_ssize_t tree, node, split = 0, next_set = 0, depth, level_end
-        cdef double covered = 0, covered_depth = 0
-        cdef Stop* stop
-        self.roots, self.category_sets = store.roots, store.category_sets
-        self.value_rows = value_rows = np.zeros(feature.shape[0], np.int32)
-        rows = np.arange(len(store.value))
-        if store.value.shape[1] > 1:
-            rows = np.where(is_one_hot(store.value), ~store.value.argmax(axis=1), rows)
-        value_rows[store.feature < 0] = rows[store.value_row]
-        self.memory, self.stops = memory, <Stop*>&memory[0]
+        self.store, self.positions, self.memory = store, positions, []
+        self.roots, self.feature, self.category_sets = store.roots, store.feature, store.category_sets
+        self.missing_left, self.value_rows = store.missing_left.view("uint8"), store.value_rows_by_node()
+        cdef double depth = self.mean_depth(store.cover)
+        self.usual_depth = <Py_ssize_t>(min(depth, 64) + 0.5) if depth > 0 else 0
+
+    cdef double mean_depth(self, const double[::1] cover) noexcept:
+        """Of the leaves, by their cover."""
+        cdef Py_ssize_t tree, node, depth, level_end, split = 0
+        cdef double weight, covered = 0, covered_depth = 0
         for tree in range(self.roots.shape[0] - 1):
             depth, level_end = 0, self.roots[tree] + 1
             for node in range(self.roots[tree], self.roots[tree + 1]):
                 if node == level_end:
-                    depth, level_end = depth + 1, 2 * split + tree + 1
-                stop = self.stops + node
-                if feature[node] < 0:
-                    stop.left, stop.flags, stop.test.threshold = node, 0, INFINITY
-                    covered, covered_depth = covered + cover[node - split], covered_depth + cover[node - split] * depth
+                    depth, level_end = depth + 1, left_child(tree, split)
+                weight = cover[node - split] * (<uint32_t>self.feature[node] >> 31)  # zero in a split
+                covered, covered_depth = covered + weight, covered_depth + weight * depth
+                split += self.feature[node] >= 0
+        return covered_depth / covered
+
+    cdef int add_stops(self) except -1:
+        cdef const int64_t[::1] n_categories = self.store.n_categories
+        cdef const double[::1] threshold = self.store.threshold
+        cdef Stop* stops = <Stop*>allocate(self.memory, (self.feature.shape[0] + 1) * sizeof(Stop))
+        cdef Py_ssize_t tree, node, feature, split = 0, next_set = 0
+        for tree in range(self.roots.shape[0] - 1):
+            for node in range(self.roots[tree], self.roots[tree + 1]):
+                feature = self.feature[node]
+                if feature < 0:
+                    stops[node].left, stops[node].flags, stops[node].test.threshold = node, 0, INFINITY
                     continue
-                stop.left, stop.test.threshold = 2 * split + tree + 1, threshold[split]
-                stop.flags = positions[feature[node]] << FLAG_BITS | MISSING_RIGHT * (not missing_left[split])
-                if n_categories[feature[node]]:
-                    stop.test.right_categories = &self.category_sets[next_set]
-                    stop.flags |= CATEGORICAL
-                    next_set += bitset_bytes(n_categories[feature[node]])
+                stops[node].left, stops[node].test.threshold = left_child(tree, split), threshold[split]
+                stops[node].flags = self.positions[feature] << FLAG_BITS | (not self.missing_left[split])
+                if n_categories[feature]:
+                    stops[node].test.right_categories = &self.category_sets[next_set]
+                    stops[node].flags |= CATEGORICAL
+                    next_set += bitset_bytes(n_categories[feature])
                 split += 1
-        self.usual_depth = <Py_ssize_t>(min(covered_depth / covered, 64) + 0.5) if covered_depth / covered > 0 else 0
+        self.stops = stops
+        return 0
 
     cdef int add_codes(self, ThresholdCodes codes) except -1:
         """For trees with no categories."""
-        cdef Py_ssize_t node, split = 0, n_nodes = self.value_rows.shape[0]
-        cdef uint8_t[::1] memory = np.empty((n_nodes + 1) * sizeof(CodedStop), np.uint8)
-        cdef Stop stop
-        self.coded_memory, self.coded_stops, self.index = memory, <CodedStop*>&memory[0], codes.index
-        for node in range(n_nodes):
-            stop = self.stops[node]
-            self.coded_stops[node] = CodedStop(UINT16_MAX, 0, node)
-            if stop.left != node:
-                self.coded_stops[node] = CodedStop(
-                    codes.ranks[split], 2 * (stop.flags >> FLAG_BITS) + (stop.flags & MISSING_RIGHT), stop.left
-                )
-                split += 1
+        cdef CodedStop* stops = <CodedStop*>allocate(self.memory, (self.feature.shape[0] + 1) * sizeof(CodedStop))
+        cdef Py_ssize_t tree, node, position, split = 0
+        for tree in range(self.roots.shape[0] - 1):
+            for node in range(self.roots[tree], self.roots[tree + 1]):
+                stops[node] = CodedStop(UINT16_MAX, 0, node)
+                if self.feature[node] >= 0:
+                    position = 2 * self.positions[self.feature[node]] + (not self.missing_left[split])
+                    stops[node] = CodedStop(codes.ranks[split], position, left_child(tree, split))
+                    split += 1
+        self.coded_stops, self.index = stops, codes.index
         return 0
 
     cdef void encode(self, Py_ssize_t position, const double* values, Block block) noexcept nogil:
@@ -107,16 +110,26 @@ cdef class Walker:
         cdef Span ahead = Span(self.roots[following], self.roots[min(following + n_trees, self.roots.shape[0] - 1)])
         for cursor in range(count):
             at[cursor] = self.roots[first_tree + (cursor >> block.row_bits)]
-        if block.is_coded:
-            walk(self.coded_stops, block, self.usual_depth, at, count, ahead, False)
+        if block.layout == CODES:
+            walk(self.coded_stops, block, self.usual_depth, at, count, ahead, CODES, False)
+        elif block.layout == FLOAT_ROWS:
+            walk(self.stops, block, self.usual_depth, at, count, ahead, FLOAT_ROWS, False)
+        elif block.layout == DOUBLE_ROWS:
+            walk(self.stops, block, self.usual_depth, at, count, ahead, DOUBLE_ROWS, False)
         elif block.has_gaps or self.category_sets.shape[0]:
-            walk(self.stops, block, self.usual_depth, at, count, ahead, False)
+            walk(self.stops, block, self.usual_depth, at, count, ahead, NUMBERS, False)
         else:
-            walk(self.stops, block, self.usual_depth, at, count, ahead, True)
+            walk(self.stops, block, self.usual_depth, at, count, ahead, NUMBERS, True)
+
+
+cdef inline Py_ssize_t left_child(Py_ssize_t tree, Py_ssize_t split) noexcept nogil:
+    """Both the split and the child are numbered over the whole store."""
+    return 2 * split + tree + 1
 
 
 cdef inline void walk(
-    AnyStop* stops, Block block, Py_ssize_t usual_depth, uint32_t* at, Py_ssize_t count, Span ahead, bint plain
+    AnyStop* stops, Block block, Py_ssize_t usual_depth, uint32_t* at, Py_ssize_t count, Span ahead, Layout layout,
+    bint plain,
 ) noexcept nogil:
     """Down to the usual depth every walk steps, arrived or not, which is cheapest. Then only those still moving do.
 
@@ -134,9 +147,9 @@ cdef inline void walk(
             prefetch(fetched)
             fetched += pace
             for i in range(GROUP):
-                at[group * GROUP + i] = step(stops + at[group * GROUP + i], block, group * GROUP + i, plain)
+                at[group * GROUP + i] = step(stops + at[group * GROUP + i], block, group * GROUP + i, layout, plain)
         for i in range(count - count % GROUP, count):
-            at[i] = step(stops + at[i], block, i, plain)
+            at[i] = step(stops + at[i], block, i, layout, plain)
     kept = 0
     for i in range(count):
         moving[kept] = i
@@ -144,14 +157,15 @@ cdef inline void walk(
     while kept:
         for _level in range(STEPS_BETWEEN_CHECKS):
             for i in range(kept):
-                at[moving[i]] = step(stops + at[moving[i]], block, moving[i], plain)
+                at[moving[i]] = step(stops + at[moving[i]], block, moving[i], layout, plain)
         count, kept = kept, 0
         for i in range(count):
             cursor = moving[kept] = moving[i]
             kept += stops[at[cursor]].left != at[cursor]
 
 
-cdef inline uint32_t step(AnyStop* stop, Block block, size_t cursor, bint plain) noexcept nogil:
+cdef inline uint32_t step(AnyStop* stop, Block block, size_t cursor, Layout layout, bint plain) noexcept nogil:
+    """A `plain` walk meets no gaps and no categories."""
     cdef size_t row = cursor & ((1 << block.row_bits) - 1)
     cdef double value
     if AnyStop is CodedStop:
@@ -159,9 +173,17 @@ cdef inline uint32_t step(AnyStop* stop, Block block, size_t cursor, bint plain)
         row += (stop.position & (-1 if block.has_gaps else -2)) * block.stride
         return stop.left + ((<const uint16_t*>block.values)[row] > stop.cut)
     else:
-        value = (<const double*>block.values)[(stop.flags >> FLAG_BITS) * block.stride + row]
+        value = number_at(block, layout, stop.flags >> FLAG_BITS, row)
         if not plain and value != value:
             return stop.left + (stop.flags & MISSING_RIGHT)
-        if not plain and stop.flags & CATEGORICAL:
+        if not plain and layout == NUMBERS and stop.flags & CATEGORICAL:
             return stop.left + has_bit(stop.test.right_categories, <Py_ssize_t>value)
         return stop.left + (value > stop.test.threshold)
+
+
+cdef inline double number_at(Block block, Layout layout, size_t position, size_t row) noexcept nogil:
+    if layout == NUMBERS:
+        return (<const double*>block.values)[position * block.stride + row]
+    # A short block has spare cursors, which must stay inside the matrix.
+    cdef size_t cell = min(row, <size_t>block.n_rows - 1) * block.stride + block.columns[position]
+    return (<const float*>block.values)[cell] if layout == FLOAT_ROWS else (<const double*>block.values)[cell]

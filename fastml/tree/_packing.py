@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from fastml._native.trees.walker import is_one_hot
-
 
 def narrow(array: np.ndarray) -> np.ndarray:
     """In the smallest unsigned type that holds it exactly, if there is one."""
@@ -12,6 +10,10 @@ def narrow(array: np.ndarray) -> np.ndarray:
         if (narrowed == array).all():
             return narrowed
     return array
+
+
+def is_one_hot(values: np.ndarray) -> np.ndarray:
+    return (values.max(axis=1) == 1) & (np.count_nonzero(values, axis=1) == 1)
 
 
 def pack_leaves(values: np.ndarray, cover: np.ndarray) -> dict[str, np.ndarray]:

@@ -13,7 +13,7 @@ from fastml._native.common.team import Team
 from fastml._native.trees.predictor import Predictor
 from fastml._native.trees.recorder import Recorder
 from fastml._native.trees.shapley import Explainer
-from fastml.tree._packing import narrow, pack_leaves, unpack_leaves
+from fastml.tree._packing import is_one_hot, narrow, pack_leaves, unpack_leaves
 from fastml.tree._shape import Shape
 
 _DTYPES = {
@@ -171,6 +171,13 @@ class TreeStore(Part, saved_name="trees"):
         of_nodes = np.zeros((len(self.feature), *of_leaves.shape[1:]), of_leaves.dtype)
         of_nodes[np.flatnonzero(self.feature < 0)] = of_leaves  # a mask this irregular would be slower
         return of_nodes
+
+    def value_rows_by_node(self) -> np.ndarray:
+        """For the predictor: each leaf's row of `value`, or ~k if that is one for class k and zero for the rest."""
+        if self.value.shape[1] == 1:
+            return self.at_leaves(self.value_row)
+        rows = np.where(is_one_hot(self.value), ~self.value.argmax(axis=1), np.arange(len(self.value)))
+        return self.at_leaves(rows.astype(np.int32)[self.value_row])
 
     def totals(self, of_leaves: np.ndarray) -> np.ndarray:
         """For each node, the sum of an amount over the leaves below it."""

@@ -47,6 +47,20 @@ def test_a_large_forest_walks_on_codes_to_the_same_leaves(rng, gaps):
     assert_array_equal(forest.predict(X)[::50], [forest.predict(row[None])[0] for row in X[::50]])
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_rows", [1, 5, 700])
+def test_short_walks_read_the_rows_in_place(rng, dtype, n_rows):
+    X = np.where(rng.random((700, 40)) < 0.05, np.nan, rng.normal(size=(700, 40))).astype(dtype)
+    model = XGBRegressor(n_estimators=3, max_depth=4).fit(X, rng.normal(size=700))
+    rows = X[:n_rows].copy()
+    assert_array_equal(model.apply(rows), walking.apply(model._trees, rows.astype(float)))
+    assert_array_equal(model.predict(rows), model.predict(np.asfortranarray(X))[:n_rows])
+    for column in (model._trees.feature[0], model.feature_importances_.argmin()):
+        rows[-1] = np.where(np.arange(40) == column, np.inf, 0)
+        with pytest.raises(ValueError, match=f"infinity, in column {column}"):
+            model.predict(rows)
+
+
 def test_a_column_that_uses_every_byte_code(rng):
     X = np.tile(np.append(np.arange(255.0), np.nan), 4).reshape(-1, 1)
     y = np.tile(rng.normal(size=256), 4)

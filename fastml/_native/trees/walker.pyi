@@ -1,3 +1,0 @@
-import numpy as np
-
-def is_one_hot(values: np.ndarray) -> np.ndarray: ...
