@@ -5,11 +5,13 @@ from libc.math cimport fabs
 from libc.stdint cimport uint8_t, uint64_t
 
 from fastml._native.common.random cimport random_bits, random_fraction
-from fastml._native.common.simd cimport Pair
 from fastml._native.common.team cimport Task, Team, blocks
 
 import numpy as np
 
+
+cdef extern from "simd.h":  # for a build at each instruction set, which vectorises the draws
+    pass
 
 cdef enum:
     BLOCK_ROWS = 2048
@@ -36,7 +38,7 @@ cdef class Bag:
         self.seed, self.steep, self.chance, self.amplification = seed, steep, chance, 1 / chance
         self.gradients.clear()
         for pairs in gradients:
-            self.gradients.push_back(<Pair*>&pairs[0, 0])
+            self.gradients.push_back(&pairs[0, 0])
         with nogil:
             self.team.run(
                 <Task>Bag.draw_block_by_gradient, self, blocks(self.marks.shape[0], BLOCK_ROWS), self.marks.shape[0]
@@ -60,12 +62,12 @@ cdef class Bag:
         cdef double steep = self.steep, chance = self.chance, amplification = self.amplification, factor
         cdef uint8_t* marks = &self.marks[start]
         cdef uint64_t seed = self.seed
-        cdef Pair* pairs
+        cdef double* pairs
         cdef double* numbers
         for i in range(count):
             steepness[i] = 0
         for pairs in self.gradients:
-            numbers = <double*>(pairs + start)
+            numbers = pairs + 2 * start
             for i in range(count):
                 steepness[i] += fabs(numbers[2 * i])
         for i in range(count):
@@ -73,7 +75,7 @@ cdef class Bag:
                 (steepness[i] < steep) & (random_fraction(seed, start + i) < chance)
             )
         for pairs in self.gradients:
-            numbers = <double*>(pairs + start)
+            numbers = pairs + 2 * start
             for i in range(count):
                 factor = 1 + (marks[i] == AMPLIFIED) * (amplification - 1)
                 numbers[2 * i], numbers[2 * i + 1] = numbers[2 * i] * factor, numbers[2 * i + 1] * factor

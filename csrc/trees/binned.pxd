@@ -43,6 +43,17 @@ cdef struct Panel:
     uint8_t* rows               # dense: for each row, STRIPE_CODES codes for each stripe; NULL in a lean table
     Py_ssize_t* row_starts      # sparse: compressed rows of ascending slots; NULL in a dense panel
     uint32_t* slots
+    int* owners                 # sparse: the feature of each slot
+
+
+cdef struct FeatureList:
+    int* numbers  # places in BinnedTable.features, all of one panel
+    Py_ssize_t count
+
+
+cdef struct SortedList:
+    const uint64_t* entries
+    Py_ssize_t start, count  # its place among all the lists' entries
 
 
 @cython.final
@@ -50,7 +61,7 @@ cdef class BinnedTable:
     cdef readonly Py_ssize_t n_rows
     cdef readonly double cost  # codes in a row
     cdef readonly object n_categories
-    cdef Py_ssize_t n_table_columns, n_slots, most_panel_slots
+    cdef Py_ssize_t n_table_columns, n_slots, most_panel_slots, n_sorted_entries
     cdef int most_codes
     cdef bint wide, is_lean
     cdef vector[Feature] features
@@ -63,8 +74,7 @@ cdef class BinnedTable:
     cdef bint middle_goes_right
     cdef Table source                     # where any feature is sorted
     cdef vector[Feature] sorted_features  # with these, as Presorted describes them:
-    cdef const uint64_t[::1] sorted_entries
-    cdef const Py_ssize_t[::1] sorted_starts
+    cdef vector[SortedList] sorted_lists
     cdef Codes codes  # only while building
     cdef list memory
 

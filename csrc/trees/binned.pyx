@@ -11,8 +11,9 @@ keeps nothing but each cell's one code, by column, and its histograms are slower
 cimport cython
 from libc.float cimport DBL_MAX
 from libc.math cimport INFINITY, nextafter
-from libc.stdint cimport uint8_t, uint16_t, uint32_t, uintptr_t
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t, uintptr_t
 from libc.string cimport memcpy
+from libcpp.algorithm cimport fill_n
 
 from fastml._native.common.table cimport Table
 from fastml._native.common.team cimport Task, Team, blocks
@@ -114,6 +115,7 @@ cdef class BinnedTable:
             ):
                 current.row_starts = <Py_ssize_t*>self.allocate((self.n_rows + 2) * sizeof(Py_ssize_t))
                 current.slots = <uint32_t*>self.allocate(entries * sizeof(uint32_t) + CACHE_LINE)
+                current.owners = <int*>self.allocate(current.n_slots * sizeof(int))
                 current = NULL
         return 0
 
@@ -153,13 +155,16 @@ cdef class BinnedTable:
 
     cdef int add_sorted_features(self, Table table, exact) except -1:
         cdef const double[::1] values
-        self.source, self.sorted_entries, self.sorted_starts = table, exact.entries, exact.starts
+        cdef const uint64_t[::1] entries
+        self.source = table
         self.memory.append(exact)
-        for index, values, implicit in exact.columns:
+        for index, values, implicit, entries in exact.columns:
             with cython.boundscheck(False):  # a column of gaps has no values
                 self.sorted_features.push_back(
                     Feature(index, values.shape[0], values.shape[0] + 1, False, implicit, SORTED, 0, 0, 0, &values[0])
                 )
+                self.sorted_lists.push_back(SortedList(&entries[0], self.n_sorted_entries, entries.shape[0]))
+            self.n_sorted_entries += entries.shape[0]
             self.most_codes = max(self.most_codes, values.shape[0] + 1)
         return 0
 
@@ -199,6 +204,7 @@ cdef class BinnedTable:
             return
         for member in range(sparse.first_feature, sparse.stop_feature):
             coded = self.codes.columns[self.features[member].index]
+            fill_n(sparse.owners + self.features[member].slot, coded.n_codes, member)
             for i in range(coded.stored):
                 sparse.row_starts[row_of(coded, i) + 2] += get_code(coded.codes, i, self.wide) != coded.common
         for row in range(self.n_rows):

@@ -5,7 +5,7 @@ from libcpp.vector cimport vector
 
 from fastml._native.common.simd cimport Pair
 from fastml._native.common.team cimport Team
-from fastml._native.trees.binned cimport BinnedTable, Panel
+from fastml._native.trees.binned cimport BinnedTable, FeatureList, Panel
 from fastml._native.trees.column_sampler cimport ColumnSampler
 from fastml._native.trees.exchange cimport Exchange
 from fastml._native.trees.gain cimport Bounds
@@ -60,13 +60,17 @@ cdef class Evaluator:
     cdef vector[Job] jobs
     cdef vector[Piece] pieces
     cdef vector[vector[Piece]] hands       # the pieces dealt to each thread
-    cdef vector[int] arrived               # for each job and panel, the pieces that are done
+    cdef vector[int] arrived               # for each job and panel: the pieces merged into each stretch, and into all
+    cdef vector[FeatureList] live          # for each panel, the features that may yet split a node of this tree
+    cdef vector[int] live_numbers
     cdef vector[vector[Pair]] pool
     cdef vector[Pair*] free_histograms
     cdef vector[Pair] scratch              # one panel's histogram for each thread
     cdef mutex lock
+    cdef vector[mutex] stretch_locks
 
     cdef int begin_tree(self, const Pair* gradients, Pair magnitude) except -1 nogil
+    cdef int revive_features(self) except -1 nogil
     cdef int add_job(self, Py_ssize_t built, Py_ssize_t derived) except -1 nogil
     cdef int add_children(self, Py_ssize_t parent) except -1 nogil
     cdef int run(self) except -1 nogil
@@ -79,10 +83,13 @@ cdef class Evaluator:
     cdef void run_piece(self, Py_ssize_t task, int thread) noexcept nogil
     cdef int search_with_peers(self) except -1 nogil
     cdef void search_pooled(self, Py_ssize_t task, int thread) noexcept nogil
-    cdef void search_job(self, Py_ssize_t index, const Panel* panel, Pair* built, int thread) noexcept nogil
+    cdef bint holds_few(self, Py_ssize_t index, const Panel* panel) noexcept nogil
+    cdef void search_job(self, Piece piece, Pair* built, FeatureList* held, int thread) noexcept nogil
+    cdef void subtract(self, const Panel* panel, const FeatureList* held, const Pair* part, Pair* whole) noexcept nogil
     cdef bint merge(self, Piece piece, const Pair* part, Pair* whole) noexcept nogil
     cdef void search(
-        self, Py_ssize_t index, Py_ssize_t position, const Panel* panel, Pair* histogram, int thread
+        self, Py_ssize_t index, Py_ssize_t position, const Panel* panel, Pair* histogram, FeatureList* features,
+        int thread
     ) noexcept nogil
     cdef void search_sorted(self, Py_ssize_t task, int thread) noexcept nogil
     cdef void offer(self, Py_ssize_t index, const Search* found) noexcept nogil

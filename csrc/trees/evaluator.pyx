@@ -8,11 +8,14 @@ cimport cython
 from libc.math cimport ceil
 from libc.stdint cimport uint32_t
 from libc.string cimport memcpy
+from libcpp.mutex cimport mutex
+from libcpp.numeric cimport iota
+from libcpp.vector cimport vector
 
 from fastml._native.common.bitset cimport bitset_bytes
 from fastml._native.common.simd cimport DOUBLE_LANES, Pair
 from fastml._native.common.team cimport Task, Team
-from fastml._native.trees.binned cimport BinnedTable, Feature, Panel
+from fastml._native.trees.binned cimport BinnedTable, Feature, FeatureList, Panel
 from fastml._native.trees.column_sampler cimport ColumnSampler
 from fastml._native.trees.exchange cimport Exchange
 from fastml._native.trees.histograms cimport HistogramBuilder
@@ -25,6 +28,11 @@ cdef double MOST_PIECE_STEPS = 5e7    # keeps Ctrl-C prompt
 cdef double SHORT_PIECE_STEPS = 5e5   # longer work is cut finer, so that an idle thread can help
 cdef Py_ssize_t PIECES_PER_THREAD = 4
 cdef double MERGE_STEPS = 4           # for each slot
+cdef double LISTING_STEPS = 8         # for each stored code, against one for each slot that it spares
+
+
+cdef enum:
+    STRETCHES = 8
 
 
 @cython.final
@@ -41,6 +49,8 @@ cdef class Evaluator:
             self.ones.resize(table.n_rows, Pair.of(0, 1))
         self.scratch.resize(team.size * table.most_panel_slots)
         self.hands.resize(team.size)
+        self.stretch_locks = vector[mutex](STRETCHES)
+        self.live_numbers.resize(table.features.size())
         self.set_bytes = max([0] + [
             bitset_bytes(table.features[index].n_bins)
             for index in range(table.features.size()) if table.features[index].categorical
@@ -52,10 +62,21 @@ cdef class Evaluator:
         if self.counter is not None:
             self.counter.begin_tree(self.ones.data(), Pair.of(0, self.table.n_rows), self.sampler.of_tree.data())
         self.presorted.begin_tree(self.partition.marks, self.sampler.of_tree.data())
+        self.revive_features()
         self.nodes.clear()
         self.free_histograms.clear()
         for index in range(self.pool.size()):
             self.free_histograms.push_back(self.pool[index].data())
+        return 0
+
+    cdef int revive_features(self) except -1 nogil:
+        cdef Panel panel
+        iota(self.live_numbers.begin(), self.live_numbers.end(), 0)
+        self.live.clear()
+        for panel in self.table.panels:
+            self.live.push_back(
+                FeatureList(self.live_numbers.data() + panel.first_feature, panel.stop_feature - panel.first_feature)
+            )
         return 0
 
     cdef int add_children(self, Py_ssize_t parent) except -1 nogil:
@@ -116,7 +137,7 @@ cdef class Evaluator:
         cdef Py_ssize_t index, rows = 0
         cdef Node* node
         self.arrived.clear()
-        self.arrived.resize(self.jobs.size() * self.table.panels.size())
+        self.arrived.resize(self.jobs.size() * self.table.panels.size() * (STRETCHES + 1))
         for index in range(<Py_ssize_t>self.jobs.size()):
             node = &self.nodes[self.jobs[index].built]
             rows += node.n_rows
@@ -194,11 +215,22 @@ cdef class Evaluator:
             built = self.nodes[job.built].histogram + panel.slot
         cdef const Span* spans = self.partition.spans_of(job.built) + first
         cdef Pair* part = built if job.pieces == 1 else scratch
-        self.builder.build(panel, spans, stop - first, thread, part)
+        cdef FeatureList listed
+        cdef FeatureList* held = NULL
+        if self.holds_few(job.built, panel):
+            listed, held = self.builder.list_held(panel, spans, stop - first, thread), &listed
+        self.builder.build(panel, held, spans, stop - first, thread, part)
         if self.counter is not None:
-            self.counter.build(panel, spans, stop - first, thread, part + panel.layer_slots)
+            self.counter.build(panel, held, spans, stop - first, thread, part + panel.layer_slots)
         if (job.pieces == 1 or self.merge(piece, scratch, built)) and self.exchange is None:
-            self.search_job(piece.job, panel, built, thread)
+            self.search_job(piece, built, held, thread)
+
+    cdef bint holds_few(self, Py_ssize_t index, const Panel* panel) noexcept nogil:
+        """Whether to clear, search and subtract only the sparse features that a node's rows store."""
+        cdef const Node* node = &self.nodes[index]
+        if not panel.row_starts or node.histogram or index == 0:
+            return False
+        return node.n_rows * panel.cost * LISTING_STEPS < panel.layer_slots
 
     cdef int search_with_peers(self) except -1 nogil:
         cdef Job job
@@ -209,38 +241,54 @@ cdef class Evaluator:
         return self.team.run(<Task>Evaluator.search_pooled, self, self.jobs.size() * self.table.panels.size())
 
     cdef void search_pooled(self, Py_ssize_t task, int thread) noexcept nogil:
-        cdef Py_ssize_t job = task // self.table.panels.size()
-        cdef const Panel* panel = &self.table.panels[task % self.table.panels.size()]
-        self.search_job(job, panel, self.built[job] + panel.slot, thread)
+        cdef Piece piece = Piece(task // self.table.panels.size(), task % self.table.panels.size(), 0)
+        self.search_job(piece, self.built[piece.job] + self.table.panels[piece.panel].slot, NULL, thread)
 
-    cdef void search_job(self, Py_ssize_t index, const Panel* panel, Pair* built, int thread) noexcept nogil:
-        cdef Job job = self.jobs[index]
+    cdef void search_job(self, Piece piece, Pair* built, FeatureList* held, int thread) noexcept nogil:
+        cdef Job job = self.jobs[piece.job]
+        cdef const Panel* panel = &self.table.panels[piece.panel]
+        cdef FeatureList* live = &self.live[piece.panel]
         cdef Pair* derived
-        cdef Py_ssize_t slot
-        self.search(job.built, 2 * index, panel, built, thread)
+        self.search(job.built, 2 * piece.job, panel, built, held if held else live, thread)
         if job.derived >= 0:
             derived = self.nodes[job.derived].histogram + panel.slot
-            for slot in range(panel.n_slots):
-                derived[slot] -= built[slot]
-            self.search(job.derived, 2 * index + 1, panel, derived, thread)
+            self.subtract(panel, held, built, derived)
+            self.search(job.derived, 2 * piece.job + 1, panel, derived, live, thread)
+
+    cdef void subtract(self, const Panel* panel, const FeatureList* held, const Pair* part, Pair* whole) noexcept nogil:
+        cdef const Feature* feature
+        cdef Py_ssize_t _layer, i
+        for _layer in range(self.table.n_layers):
+            subtract_slots(part, 0, 1 if held else panel.layer_slots, whole)
+            for i in range(held.count if held else 0):
+                feature = &self.table.features[held.numbers[i]]
+                subtract_slots(part, feature.slot, feature.slot + feature.n_codes, whole)
+            part, whole = part + panel.layer_slots, whole + panel.layer_slots
 
     cdef bint merge(self, Piece piece, const Pair* part, Pair* whole) noexcept nogil:
-        """Add one piece's sums to its node's, and say whether that was the last piece."""
-        cdef int* arrived = &self.arrived[piece.job * self.table.panels.size() + piece.panel]
-        cdef Py_ssize_t slot, n_slots = self.table.panels[piece.panel].n_slots
+        """Add one piece's sums to its node's, and say whether that was the last piece.
+
+        Each thread starts on a different stretch of the histogram, so that they seldom wait for each other.
+        """
+        cdef int* arrived = &self.arrived[(piece.job * self.table.panels.size() + piece.panel) * (STRETCHES + 1)]
+        cdef Py_ssize_t turn, stretch, start, n_slots = self.table.panels[piece.panel].n_slots
+        cdef Py_ssize_t n_pieces = self.jobs[piece.job].pieces
+        for turn in range(STRETCHES):
+            stretch = (piece.index * STRETCHES // n_pieces + turn) % STRETCHES
+            start = stretch * n_slots // STRETCHES
+            self.stretch_locks[stretch].lock()
+            add_slots(part, start, (stretch + 1) * n_slots // STRETCHES, arrived[stretch] == 0, whole)
+            arrived[stretch] += 1
+            self.stretch_locks[stretch].unlock()
         self.lock.lock()
-        if arrived[0]:
-            for slot in range(n_slots):
-                whole[slot] += part[slot]
-        else:
-            memcpy(<void*>whole, part, n_slots * sizeof(Pair))
-        arrived[0] += 1
-        cdef bint last = arrived[0] == self.jobs[piece.job].pieces
+        arrived[STRETCHES] += 1
+        cdef bint last = arrived[STRETCHES] == n_pieces
         self.lock.unlock()
         return last
 
     cdef void search(
-        self, Py_ssize_t index, Py_ssize_t position, const Panel* panel, Pair* histogram, int thread
+        self, Py_ssize_t index, Py_ssize_t position, const Panel* panel, Pair* histogram, FeatureList* features,
+        int thread
     ) noexcept nogil:
         cdef Node* node = &self.nodes[index]
         cdef Search found
@@ -249,7 +297,7 @@ cdef class Evaluator:
         if not node.searched:
             return
         allowed = self.sampler.allowed(position, node.depth)
-        found = self.finder.search(panel, histogram, node.bounds, allowed, index == 0, thread)
+        found = self.finder.search(panel, histogram, node.bounds, features, allowed, index == 0, thread)
         self.offer(index, &found)
 
     cdef void search_sorted(self, Py_ssize_t task, int thread) noexcept nogil:
@@ -291,6 +339,20 @@ cdef class Evaluator:
             if found.best.feature.categorical:
                 memcpy(&self.right_categories[index * self.set_bytes], found.right_categories, self.set_bytes)
         self.lock.unlock()
+
+
+cdef inline void add_slots(
+    const Pair* part, Py_ssize_t start, Py_ssize_t stop, bint is_first, Pair* whole
+) noexcept nogil:
+    cdef Py_ssize_t slot
+    for slot in range(start, stop):
+        whole[slot] = part[slot] if is_first else whole[slot] + part[slot]
+
+
+cdef inline void subtract_slots(const Pair* part, Py_ssize_t start, Py_ssize_t stop, Pair* whole) noexcept nogil:
+    cdef Py_ssize_t slot
+    for slot in range(start, stop):
+        whole[slot] -= part[slot]
 
 
 cdef int pool(Exchange exchange, const vector[Pair*]& histograms) except -1 with gil:

@@ -3,7 +3,7 @@ from libc.stdint cimport uint8_t, uint64_t
 from libcpp.vector cimport vector
 
 from fastml._native.common.simd cimport Pair
-from fastml._native.trees.binned cimport BinnedTable, Feature, Panel
+from fastml._native.trees.binned cimport BinnedTable, Feature, FeatureList, Panel
 from fastml._native.trees.partition cimport Span
 
 
@@ -15,10 +15,16 @@ cdef class HistogramBuilder:
     cdef vector[uint8_t] wanted_columns
     cdef vector[Pair] block_gradients   # for each thread
     cdef vector[uint64_t] block_stripes
+    cdef Py_ssize_t room                # for each thread, in these two:
+    cdef vector[int] held
+    cdef vector[uint8_t] is_held
 
     cdef void begin_tree(self, const Pair* gradients, Pair magnitude, const uint8_t* wanted) noexcept nogil
+    cdef FeatureList list_held(
+        self, const Panel* panel, const Span* spans, Py_ssize_t n_spans, int thread
+    ) noexcept nogil
     cdef void build(
-        self, const Panel* panel, const Span* spans, Py_ssize_t n_spans, int thread, Pair* out
+        self, const Panel* panel, const FeatureList* held, const Span* spans, Py_ssize_t n_spans, int thread, Pair* out
     ) noexcept nogil
     cdef void add_dense(
         self, const Panel* panel, const Span* spans, Py_ssize_t n_spans, int thread, Pair* out

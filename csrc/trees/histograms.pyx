@@ -11,7 +11,7 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from fastml._native.common.simd cimport Pair, prefetch
-from fastml._native.trees.binned cimport PANEL_STRIPES, STRIPE_CODES, BinnedTable, Feature, Panel
+from fastml._native.trees.binned cimport PANEL_STRIPES, STRIPE_CODES, BinnedTable, Feature, FeatureList, Panel
 from fastml._native.trees.codes cimport Code
 from fastml._native.trees.partition cimport Span
 
@@ -25,10 +25,14 @@ cdef enum:
 @cython.final
 cdef class HistogramBuilder:
     def __init__(self, BinnedTable table, int threads):
+        cdef Panel panel
         self.table = table
         self.wanted_columns.resize(table.columns.size())
         self.block_gradients.resize(threads * BLOCK_ROWS)
         self.block_stripes.resize(threads * PANEL_STRIPES * STRIPE_WORDS)
+        self.room = 64 + max([panel.stop_feature - panel.first_feature for panel in table.panels])
+        self.held.resize(threads * self.room)
+        self.is_held.resize(threads * self.room)
 
     cdef void begin_tree(self, const Pair* gradients, Pair magnitude, const uint8_t* wanted) noexcept nogil:
         """`magnitude` is the sum of the absolute gradients. Only the `wanted` table columns need histograms."""
@@ -42,11 +46,35 @@ cdef class HistogramBuilder:
             if feature.column >= 0 and wanted[feature.index]:
                 self.wanted_columns[feature.column] = True
 
-    cdef void build(
-        self, const Panel* panel, const Span* spans, Py_ssize_t n_spans, int thread, Pair* out
+    cdef FeatureList list_held(
+        self, const Panel* panel, const Span* spans, Py_ssize_t n_spans, int thread
     ) noexcept nogil:
+        """The features of a sparse panel that any of these rows stores."""
+        cdef int* held = &self.held[thread * self.room]
+        cdef uint8_t* is_held = &self.is_held[thread * self.room]
+        cdef Py_ssize_t index, i, entry, row, place, count = 0, first = panel.first_feature
+        for index in range(n_spans):
+            for i in range(spans[index].count):
+                row = spans[index].rows[i]
+                for entry in range(panel.row_starts[row], panel.row_starts[row + 1]):
+                    held[count] = panel.owners[panel.slots[entry]]
+                    place = held[count] - first
+                    count += not is_held[place]
+                    is_held[place] = True
+        for i in range(count):
+            is_held[held[i] - first] = False
+        return FeatureList(held, count)
+
+    cdef void build(
+        self, const Panel* panel, const FeatureList* held, const Span* spans, Py_ssize_t n_spans, int thread, Pair* out
+    ) noexcept nogil:
+        """Given the features that the rows hold, it leaves the others' bins as they were."""
         cdef Py_ssize_t index
-        memset(<void*>out, 0, panel.layer_slots * sizeof(Pair))
+        cdef const Feature* feature
+        memset(<void*>out, 0, (1 if held else panel.layer_slots) * sizeof(Pair))
+        for index in range(held.count if held else 0):
+            feature = &self.table.features[held.numbers[index]]
+            memset(<void*>(out + feature.slot), 0, feature.n_codes * sizeof(Pair))
         if panel.row_starts:
             for index in range(n_spans):
                 self.add_sparse(panel, spans[index], out)

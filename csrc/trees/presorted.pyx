@@ -11,7 +11,7 @@ from libc.string cimport memcpy
 from fastml._native.common.simd cimport Pair, prefetch
 from fastml._native.common.sort cimport index_of, key_of
 from fastml._native.common.team cimport Task, Team
-from fastml._native.trees.binned cimport BinnedTable, Feature
+from fastml._native.trees.binned cimport BinnedTable, Feature, SortedList
 
 
 cdef enum:
@@ -23,7 +23,7 @@ cdef class Presorted:
     def __init__(self, BinnedTable table, Team team):
         self.table, self.team, self.n_features = table, team, table.sorted_features.size()
         if self.n_features:
-            self.entries.resize(table.sorted_entries.shape[0] + LOOK_AHEAD)
+            self.entries.resize(table.n_sorted_entries + LOOK_AHEAD)
             self.spare.resize(team.size * (table.n_rows + 1))
 
     cdef int begin_tree(self, const uint8_t* bag, const uint8_t* wanted) except -1 nogil:
@@ -32,18 +32,16 @@ cdef class Presorted:
         self.stretches.resize(self.n_features)
         return self.team.run(<Task>Presorted.copy_list, self, self.n_features, self.entries.size())
 
-    @cython.boundscheck(False)  # a list may be empty
     cdef void copy_list(self, Py_ssize_t feature, int thread) noexcept nogil:
-        cdef Py_ssize_t i, start = self.table.sorted_starts[feature], kept = 0
-        cdef Py_ssize_t count = self.table.sorted_starts[feature + 1] - start
-        cdef const uint64_t* source = &self.table.sorted_entries[start]
-        cdef uint64_t* out = &self.entries[start]
+        cdef SortedList source = self.table.sorted_lists[feature]
+        cdef uint64_t* out = &self.entries[source.start]
+        cdef Py_ssize_t i, kept = 0
         cdef const uint8_t* bag = self.sides
         if self.wanted[self.table.sorted_features[feature].index]:
-            for i in range(count):
-                out[kept] = source[i]
-                kept += not bag or bag[index_of(source[i])] != 0
-        self.stretches[feature] = Stretch(start, kept)
+            for i in range(source.count):
+                out[kept] = source.entries[i]
+                kept += not bag or bag[index_of(source.entries[i])] != 0
+        self.stretches[feature] = Stretch(source.start, kept)
 
     cdef int plan_division(self, Py_ssize_t parent, Py_ssize_t left) except -1 nogil:
         self.families.push_back(Family(parent, left))

@@ -4,7 +4,7 @@ from libcpp.pair cimport pair
 from libcpp.vector cimport vector
 
 from fastml._native.common.simd cimport Pair
-from fastml._native.trees.binned cimport BinnedTable, Feature, Panel
+from fastml._native.trees.binned cimport BinnedTable, Feature, FeatureList, Panel
 from fastml._native.trees.gain cimport Bounds, Penalties
 
 ctypedef pair[double, int] RankedCategory
@@ -45,7 +45,6 @@ cdef class SplitFinder:
     cdef int max_cat_to_onehot, max_cat_threshold
     cdef bint is_free
     cdef const int8_t[::1] directions
-    cdef vector[int] next_live  # for each feature, the next that may yet split a node of this tree
     cdef Py_ssize_t room
     cdef vector[Pair] candidates  # these have `room` for each thread (and layer)
     cdef vector[double] scores
@@ -54,8 +53,10 @@ cdef class SplitFinder:
 
     cdef Search begin(self, Pair total, double n_rows, Bounds bounds, int thread) noexcept nogil
     cdef Search search(
-        self, const Panel* panel, Pair* histogram, Bounds bounds, const uint8_t* allowed, bint is_root, int thread
+        self, const Panel* panel, Pair* histogram, Bounds bounds, FeatureList* features, const uint8_t* allowed,
+        bint is_root, int thread
     ) noexcept nogil
+    cdef bint try_feature(self, Search* search, const Feature* feature, Pair* histogram) noexcept nogil
     cdef void try_thresholds(self, Search* search, const Feature* feature, const Pair* bins) noexcept nogil
     cdef void try_subsets(self, Search* search, const Feature* feature, const Pair* bins) noexcept nogil
     cdef bint try_bins(self, Search* search, const Feature* feature, const Pair* bins, int count) noexcept nogil

@@ -10,13 +10,15 @@ from libcpp.algorithm cimport sort
 from fastml._native.common.bitset cimport bitset_bytes, put_bit
 from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, Pair, Pairs, doubles
 from fastml._native.common.team cimport blocks
-from fastml._native.trees.binned cimport BinnedTable, Feature, Panel
+from fastml._native.trees.binned cimport SPARSE, BinnedTable, Feature, FeatureList, Panel
 from fastml._native.trees.chance cimport chance_choices
 from fastml._native.trees.gain cimport Bounds, Penalties, bounded_split_scores, free_split_scores, leaf_score
 from fastml._native.trees.histograms cimport fill_implicit
+from fastml._native.trees.screen cimport Screen, passes, screen_at
 
 cdef double ROUNDING_NOISE = 1e-13  # relative to a node's scores; a gain below it is no gain
 cdef int TIE_BITS = 22              # gains that differ only in these last bits are tied
+cdef double SCREEN_SLACK = 1e-8     # more than a tie
 
 
 @cython.final
@@ -29,7 +31,6 @@ cdef class SplitFinder:
         self.directions = rules.monotone_directions
         self.is_free = not (rules.reg_alpha or rules.max_delta_step or rules.monotone_directions.any())
         self.room = table.most_codes + 64
-        self.next_live.resize(table.features.size())
         self.fewest_rows = rules.min_child_rows
         self.candidates.resize(threads * self.room * table.n_layers)
         self.scores.resize(threads * self.room)
@@ -48,37 +49,42 @@ cdef class SplitFinder:
         return search
 
     cdef Search search(
-        self, const Panel* panel, Pair* histogram, Bounds bounds, const uint8_t* allowed, bint is_root, int thread
+        self, const Panel* panel, Pair* histogram, Bounds bounds, FeatureList* features, const uint8_t* allowed,
+        bint is_root, int thread
     ) noexcept nogil:
-        cdef Py_ssize_t index, previous, bin_layer = panel.n_slots - panel.layer_slots
+        """A root strikes from the list the features that can split no node of its tree."""
+        cdef Py_ssize_t i, kept = 0, bin_layer = panel.n_slots - panel.layer_slots
         cdef const Feature* feature
         cdef Search search = self.begin(histogram[0], histogram[bin_layer].h(), bounds, thread)
         search.bin_layer = bin_layer
-        index = previous = panel.first_feature
-        while index < panel.stop_feature:
-            feature = &self.table.features[index]
-            if is_root:
-                self.next_live[index] = index + 1
-            index = self.next_live[index]
-            if allowed[feature.index] and feature.implicit >= 0:
-                # One child lacks the implicit bin. A sparse feature often has too little else, here and below.
-                if fill_implicit(feature, histogram) < self.penalties.min_child_weight:
-                    if is_root:
-                        self.next_live[previous] = index
-                    continue
-                if bin_layer:
-                    fill_implicit(feature, histogram + bin_layer)
-            previous = feature - self.table.features.data()
-            if not allowed[feature.index]:
-                continue
-            search.missing = NULL
-            if feature.n_codes > feature.n_bins:
-                search.missing = histogram + feature.slot + feature.n_bins
-            if feature.categorical:
-                self.try_subsets(&search, feature, histogram + feature.slot)
-            else:
-                self.try_thresholds(&search, feature, histogram + feature.slot)
+        for i in range(features.count):
+            feature = &self.table.features[features.numbers[i]]
+            if (not allowed[feature.index] or self.try_feature(&search, feature, histogram)) and is_root:
+                features.numbers[kept] = features.numbers[i]
+                kept += 1
+        if is_root:
+            features.count = kept
         return search
+
+    cdef bint try_feature(self, Search* search, const Feature* feature, Pair* histogram) noexcept nogil:
+        """One child lacks the implicit bin. Returns whether the others weigh enough for it, as sparse ones may not."""
+        cdef Pair stored
+        if feature.column == SPARSE and feature.n_codes == feature.n_bins and not feature.categorical:
+            if not may_win(search, feature, histogram + feature.slot, self.penalties.reg_lambda, &stored):
+                return stored.h() >= self.penalties.min_child_weight
+        if feature.implicit >= 0:
+            if fill_implicit(feature, histogram) < self.penalties.min_child_weight:
+                return False
+            if search.bin_layer:
+                fill_implicit(feature, histogram + search.bin_layer)
+        search.missing = NULL
+        if feature.n_codes > feature.n_bins:
+            search.missing = histogram + feature.slot + feature.n_bins
+        if feature.categorical:
+            self.try_subsets(search, feature, histogram + feature.slot)
+        else:
+            self.try_thresholds(search, feature, histogram + feature.slot)
+        return True
 
     cdef void try_thresholds(self, Search* search, const Feature* feature, const Pair* bins) noexcept nogil:
         cdef int code
@@ -169,6 +175,18 @@ cdef bint is_better(double merit, const Feature* feature, const Split* best) noe
     if tie_class(merit) == tie_class(best.merit):
         return feature.index < best.feature.index
     return merit > best.merit
+
+
+cdef inline bint may_win(
+    const Search* search, const Feature* feature, const Pair* bins, double reg_lambda, Pair* stored
+) noexcept nogil:
+    """Whether a threshold might match the best so far. Sums the bins from each end up to the implicit one."""
+    cdef double best = search.parent_score + (search.best.merit if search.best.feature else 0)
+    cdef Screen screen = screen_at(best * (1 - SCREEN_SLACK), search.total, reg_lambda)
+    cdef Py_ssize_t last = feature.n_bins - 1
+    stored[0] = Pair.of(0, 0)
+    cdef bint from_below = passes(screen, bins, feature.implicit, 1, stored)
+    return passes(screen, bins + last, last - feature.implicit, -1, stored) or from_below
 
 
 cdef inline bint is_nothing(Pair sums) noexcept nogil:

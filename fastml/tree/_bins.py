@@ -9,7 +9,7 @@ from fastml._base.peers import peers
 from fastml._native.common.table import Table
 from fastml._native.common.team import Team
 from fastml._native.trees.cuts import Survey, quantile_cuts
-from fastml.tree._exact import ExactColumns, sort_columns
+from fastml.tree._exact import ExactColumns, sort_column
 from fastml.tree._peer_bins import shared_cuts, shared_survey
 
 BYTE_CODES = 256
@@ -74,7 +74,7 @@ class Binner:
         has_missing = bins.has_missing.copy()
         has_missing[self.crowded] = False
         values = self._gather(self.survey.values, bins.n_bins)
-        exact = sort_columns(self.table, self.crowded, values, middle_goes_right, self.team)
+        exact = ExactColumns(values, middle_goes_right, self.team.map(partial(sort_column, self.table), self.crowded))
         return replace(bins, has_missing=has_missing, exact=exact)
 
     def _with_cuts(self, replaced: dict[int, np.ndarray]) -> Bins:

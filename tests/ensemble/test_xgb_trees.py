@@ -102,6 +102,14 @@ def test_bundled_and_sparse_columns_match_the_reference(rng, hold, max_bin):
     assert_equals_reference(hold(X), y, None, "reg:squarederror", {"max_depth": 3}, n_rounds=2, max_bin=max_bin)
 
 
+@pytest.mark.parametrize("rules", [{}, {"reg_lambda": 0, "min_child_weight": 3}, {"reg_alpha": 0.5}], ids=str)
+def test_small_nodes_of_wide_sparse_rows_match_the_reference(rng, rules):
+    shares = np.where(np.arange(120) < 20, 0.11, 0.02)  # some columns have more values than a vector of bins
+    X = sparse.csr_array(rng.normal(np.arange(120) % 3 * 3 - 3, size=(400, 120)) * (rng.random((400, 120)) < shares))
+    y, weights = X @ rng.normal(size=120), rng.uniform(0.5, 2, 400)
+    assert_equals_reference(X, y, weights, "reg:squarederror", {"max_depth": 4} | rules, n_rounds=1)
+
+
 @pytest.mark.parametrize(
     ("objective", "rules"),
     # At a smaller slope, XGBoost takes pseudo-Huber steps that raise the loss.
