@@ -11,8 +11,10 @@ from fastml._native.common.team cimport Team
 cdef struct Sample:
     # What one tree is grown on.
     uint32_t* rows
-    const double* weights  # indexed by row
+    const double* weights       # indexed by row
     double weight
+    const Py_ssize_t* features  # they ascend, and may repeat
+    Py_ssize_t n_features
 
 
 @cython.final
@@ -30,7 +32,7 @@ cdef class Builder:
     cdef vector[uint32_t] parted
     cdef vector[uint8_t] sides
 
-    cdef int begin(self, Sample sample, const Py_ssize_t[::1] features) except -1
+    cdef int begin(self, Sample sample) except -1 nogil
     cdef int grow(self) except -1 nogil
     cdef int grow_best_first(self) except -1 nogil
     cdef int open(self, Py_ssize_t index) except -1 nogil
@@ -38,7 +40,8 @@ cdef class Builder:
     cdef bint is_worth_collecting(self, const Node* node) noexcept nogil
     cdef Py_ssize_t draw_held(self, const Node* node) except -1 nogil
     cdef Py_ssize_t next_feature(self, const Node* node, Py_ssize_t step) except -1 nogil
-    cdef Py_ssize_t draw_feature(self, const Node* node) except -1 nogil
+    cdef int draw_shuffled(self, const Node* node) except -1 nogil
+    cdef int draw_scrambled(self, const Node* node) except -1 nogil
     cdef void forget_draws(self) noexcept nogil
     cdef int accept(self, Py_ssize_t index, Split split) except -1 nogil
     cdef int divide(self, Py_ssize_t index) except -1 nogil

@@ -11,7 +11,7 @@ from fastml._native.cart.listing cimport collect, focus
 from fastml._native.cart.ranks cimport RankedColumn, RankedTable
 from fastml._native.cart.sapling cimport Node, Sapling
 from fastml._native.cart.scanner cimport clipped, tie_margin
-from fastml._native.cart.scramble cimport Scramble, number_at, scramble, step_of
+from fastml._native.cart.scramble cimport BATCH, Scramble, numbers_from, scramble, step_of
 from fastml._native.cart.splitter cimport Split, Splitter
 from fastml._native.cart.targets cimport Targets
 from fastml._native.common.bitset cimport has_bit
@@ -25,7 +25,6 @@ from fastml._native.common.team cimport Team
 
 cdef enum:
     WATCHED_ROWS = 256   # smaller nodes are over too soon to look for Ctrl-C
-    DRAWS_AHEAD = 4
     MOST_SHUFFLED = 128  # so few features have too few bits to scramble well
     DRAW_STEPS = 4       # drawing a column, against collecting an entry, against a step along a column
     CACHED_ENTRIES = 1 << 18
@@ -41,18 +40,16 @@ cdef class Builder:
         self.min_rows_to_split = max(rules.min_samples_split, 2 * rules.min_samples_leaf)
         self.min_weight_share, self.min_gain_share = rules.min_weight_fraction_leaf, rules.min_gain
 
-    cdef int begin(self, Sample sample, const Py_ssize_t[::1] features) except -1:
-        """`features` ascend, and may repeat."""
+    cdef int begin(self, Sample sample) except -1 nogil:
         cdef Py_ssize_t place
         self.sample = sample
         self.splitter.scanner.min_weight = self.min_weight_share * sample.weight
-        with cython.boundscheck(False):  # there may be none
-            self.features.assign(&features[0], &features[0] + features.shape[0])
+        self.features.assign(sample.features, sample.features + sample.n_features)
         self.unlisted.clear()
-        self.place_of.assign(self.table.by_row.first_codes.size(), features.shape[0])
-        for place in reversed(range(0 if self.place_of.empty() else features.shape[0])):
-            self.place_of[features[place]] = place
-            if not self.table.columns[features[place]].is_listed:
+        self.place_of.assign(self.table.by_row.first_codes.size(), sample.n_features)
+        for place in reversed(range(0 if self.place_of.empty() else sample.n_features)):
+            self.place_of[sample.features[place]] = place
+            if not self.table.columns[sample.features[place]].is_listed:
                 self.unlisted.push_back(place)
         self.sapling.clear()
         return 0
@@ -146,31 +143,36 @@ cdef class Builder:
         return n_draws
 
     cdef Py_ssize_t next_feature(self, const Node* node, Py_ssize_t step) except -1 nogil:
-        """A sparse column costs less to try than to fetch from memory, so the coming ones are sent for early."""
-        cdef const RankedColumn* column
-        if not self.table.table.is_sparse:
-            return self.draw_feature(node)
-        if self.splitter.listing.is_collected:
-            return self.drawn[step]
-        while self.drawn.size() < min(<size_t>step + 2 * DRAWS_AHEAD, self.features.size()):
-            column = &self.table.columns[self.draw_feature(node)]
-            prefetch(&column.rows)
-            prefetch(&column.is_raw)
-        if <size_t>step + DRAWS_AHEAD < self.drawn.size():
-            prefetch(self.table.columns[self.drawn[step + DRAWS_AHEAD]].rows.data())
+        if <size_t>step == self.drawn.size():
+            if self.features.size() > MOST_SHUFFLED:
+                self.draw_scrambled(node)
+            else:
+                self.draw_shuffled(node)
         return self.drawn[step]
 
-    cdef Py_ssize_t draw_feature(self, const Node* node) except -1 nogil:
-        """One step of a scramble, or of a Fisher-Yates shuffle."""
-        cdef Py_ssize_t pick, step = self.drawn.size(), count = self.features.size()
-        if count > MOST_SHUFFLED:
-            self.drawn.push_back(self.features[number_at(scramble(node.seed, count), step)])
-        else:
-            pick = step + random_below(node.seed, step, count - step)
-            self.swaps.push_back(pick)
-            self.features[step], self.features[pick] = self.features[pick], self.features[step]
-            self.drawn.push_back(self.features[step])
-        return self.drawn.back()
+    cdef int draw_shuffled(self, const Node* node) except -1 nogil:
+        """One step of a Fisher-Yates shuffle."""
+        cdef Py_ssize_t step = self.drawn.size()
+        cdef Py_ssize_t pick = step + random_below(node.seed, step, self.features.size() - step)
+        self.swaps.push_back(pick)
+        self.features[step], self.features[pick] = self.features[pick], self.features[step]
+        self.drawn.push_back(self.features[step])
+        return 0
+
+    cdef int draw_scrambled(self, const Node* node) except -1 nogil:
+        """One of many columns costs less to try than to fetch from memory, so a batch of them is sent for at once."""
+        cdef uint32_t[BATCH] places
+        cdef Py_ssize_t i, first = self.drawn.size(), row = self.sample.rows[node.start]
+        cdef const RankedColumn* column
+        numbers_from(scramble(node.seed, self.features.size()), first, places)
+        for i in range(BATCH):
+            self.drawn.push_back(self.features[places[i]])
+            prefetch(&self.table.columns[self.drawn.back()])
+            prefetch(&self.table.columns[self.drawn.back()].is_raw)
+        for i in range(first, first + BATCH):
+            column = &self.table.columns[self.drawn[i]]
+            prefetch(<void*>column.rows.data() if column.is_listed else <void*>(column.keys + row * column.width))
+        return 0
 
     cdef void forget_draws(self) noexcept nogil:
         cdef Py_ssize_t step, pick

@@ -7,7 +7,7 @@ from libcpp.vector cimport vector
 
 from fastml._native.cart.builder cimport Builder, Sample
 from fastml._native.cart.ranks cimport RankedTable
-from fastml._native.cart.sapling cimport Node, Sapling
+from fastml._native.cart.sapling cimport Harvest, Node, Sapling
 from fastml._native.cart.scanner cimport tie_margin
 from fastml._native.cart.splitter cimport Split
 from fastml._native.cart.targets cimport ABSOLUTE, Targets
@@ -19,6 +19,13 @@ import numpy as np
 cdef enum:
     SHARED_CELLS = 50000     # a node with fewer is searched by one thread
     BRANCHES_PER_THREAD = 6
+
+
+cdef struct Order:
+    const double* weights
+    const Py_ssize_t* features
+    Py_ssize_t n_features
+    uint64_t seed
 
 
 @cython.final
@@ -35,25 +42,31 @@ cdef class Planter:
         table.index_rows()
         self.idle = [Builder(table, targets, rules, team) for _ in range(team.size)]
 
-    def grow(self, const double[::1] weights, const Py_ssize_t[::1] features, uint64_t seed):
-        """One tree on this thread, which must be one that team.map() has called. Rows of weight zero are left out."""
+    def grow(self, list orders):
+        """Trees on this thread, which must be one that team.map() has called. An order is (weights, features, seed)."""
         cdef Builder builder = self.idle.pop()
+        cdef Harvest harvest = self.new_harvest()
+        cdef vector[Order] waiting
         cdef vector[uint32_t] rows
-        self.plant(builder, rows, weights, features, seed)
+        cdef Order order
+        for weights, features, seed in orders:
+            waiting.push_back(read_order(weights, features, seed))
         with nogil:
-            builder.grow()
-        tree = builder.sapling.export(self.table, self.keeps_inner_values)
+            for order in waiting:
+                self.plant(builder, rows, order)
+                builder.grow()
+                harvest.add(builder.sapling)
         self.idle.append(builder)
-        return tree
+        return harvest.take()
 
-    def grow_together(self, const double[::1] weights, const Py_ssize_t[::1] features, uint64_t seed):
+    def grow_together(self, weights, features, seed):
         """The same tree on all threads: they share the features of the largest nodes, and then take a branch each."""
         cdef Builder leader = self.idle[0]
         cdef vector[uint32_t] rows
-        cdef Py_ssize_t index, n_tried = min(leader.max_features, features.shape[0])
+        cdef Py_ssize_t index, n_tried = min(leader.max_features, len(features))
         if self.team.size == 1 or leader.max_leaves:
-            return self.team.map(lambda _: self.grow(weights, features, seed), [None])[0]
-        self.plant(leader, rows, weights, features, seed)
+            return self.team.map(self.grow, [[(weights, features, seed)]])[0]
+        self.plant(leader, rows, read_order(weights, features, seed))
         n_branches = BRANCHES_PER_THREAD * self.team.size
         largest = max(SHARED_CELLS / (n_tried * self.density()), rows.size() // n_branches)
         trunk, branches = [0], []
@@ -63,7 +76,7 @@ cdef class Planter:
                 branches.append((-leader.sapling.nodes[index].count, index))
             elif self.split_together(leader, index, n_tried):
                 trunk += [leader.sapling.nodes[index].left, leader.sapling.nodes[index].left + 1]
-        return self.grow_branches(leader, [index for _, index in sorted(branches)], features)
+        return self.grow_branches(leader, [index for _, index in sorted(branches)])
 
     cdef double density(self) noexcept:
         cdef Py_ssize_t column, stored = 1
@@ -71,23 +84,23 @@ cdef class Planter:
             stored += self.table.table.columns[column].stored
         return <double>stored / self.table.n_rows / self.table.n_columns
 
-    cdef int plant(
-        self, Builder builder, vector[uint32_t]& rows, const double[::1] weights, const Py_ssize_t[::1] features,
-        uint64_t seed,
-    ) except -1:
+    cdef Harvest new_harvest(self):
+        return Harvest(self.table, self.targets.n_values, self.keeps_inner_values)
+
+    cdef int plant(self, Builder builder, vector[uint32_t]& rows, Order order) except -1 nogil:
+        """Rows of weight zero are left out."""
         cdef Py_ssize_t row, count = 0
         cdef double total = 0
-        with nogil:
-            rows.resize(weights.shape[0] + 1)
-            for row in range(weights.shape[0]):
-                rows[count] = row
-                count += weights[row] > 0
-                total += weights[row]
-            rows.resize(count)
+        rows.resize(self.table.n_rows + 1)
+        for row in range(self.table.n_rows):
+            rows[count] = row
+            count += order.weights[row] > 0
+            total += order.weights[row]
+        rows.resize(count)
         if count == 0:
             raise ValueError("A tree was given no rows of positive weight.")
-        builder.begin(Sample(rows.data(), &weights[0], total), features)
-        return builder.sapling.add_node(0, count, 0, seed)
+        builder.begin(Sample(rows.data(), order.weights, total, order.features, order.n_features))
+        return builder.sapling.add_node(0, count, 0, order.seed)
 
     cdef bint split_together(self, Builder leader, Py_ssize_t index, Py_ssize_t n_tried) except -1:
         cdef Node* node = &leader.sapling.nodes[index]
@@ -110,7 +123,7 @@ cdef class Planter:
 
     cdef best_feature(self, Builder leader, Py_ssize_t index, Py_ssize_t n_tried):
         """Of those that the node draws first. None if none of them splits it."""
-        drawn = [leader.draw_feature(&leader.sapling.nodes[index]) for _ in range(n_tried)]
+        drawn = [leader.next_feature(&leader.sapling.nodes[index], step) for step in range(n_tried)]
         leader.forget_draws()
         shares = zip(self.idle, np.array_split(drawn, min(self.team.size, n_tried)))
         found = self.team.map(lambda share: self.try_features(share[0], leader, index, share[1]), shares)
@@ -145,7 +158,7 @@ cdef class Planter:
                 merits[i] = split.merit
         return np.asarray(merits)
 
-    cdef grow_branches(self, Builder leader, list branches, const Py_ssize_t[::1] features):
+    cdef grow_branches(self, Builder leader, list branches):
         """Largest first, so that the threads finish together."""
         cdef Sapling trunk = leader.sapling
         cdef Sample sample = leader.sample
@@ -156,13 +169,22 @@ cdef class Planter:
             cdef Builder builder = self.idle.pop()
             index = branches.pop()
             cdef Node node = trunk.nodes[index]
-            builder.begin(sample, features)
+            builder.begin(sample)
             builder.sapling.add_node(node.start, node.count, node.depth, node.seed)
             builder.sapling.nodes[0].bounds = node.bounds
             with nogil:
                 builder.grow()
             trunk.graft(index, builder.sapling)
+            builder.sapling = Sapling(self.targets)
             self.idle.append(builder)
 
         self.team.map(grow_branch, range(len(branches)))
-        return trunk.export(self.table, self.keeps_inner_values)
+        cdef Harvest harvest = self.new_harvest()
+        with nogil:
+            harvest.add(trunk)
+        return harvest.take()
+
+
+cdef Order read_order(const double[::1] weights, const Py_ssize_t[::1] features, uint64_t seed) except *:
+    """The caller keeps the arrays alive."""
+    return Order(&weights[0], &features[0], features.shape[0], seed)

@@ -4,6 +4,7 @@ Trees that will visit few of a table's cells leave its dense columns of numbers 
 """
 
 cimport cython
+from libc.math cimport fabs
 from libc.stdint cimport UINT32_MAX, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 from libcpp.algorithm cimport lower_bound, sort
@@ -188,7 +189,7 @@ cdef int sort_values(const double* values, Py_ssize_t count, uint64_t* items) ex
     cdef bint is_mixed = False
     for i in range(count):
         items[i] = keyed(float_key(<float>values[i]) if values[i] == values[i] else UINT32_MAX, i)
-        is_mixed |= <float>values[i] < values[i] or <float>values[i] > values[i]
+        is_mixed |= fabs(<float>values[i] - values[i]) > 0  # never for a gap
     sort_keyed(items, count, items + count)
     for i in range(1, count + 1 if is_mixed else 0):
         if i == count or key_of(items[i]) != key_of(items[start]):

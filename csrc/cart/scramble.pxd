@@ -9,6 +9,7 @@ from fastml._native.common.sort cimport bit_length
 
 
 cdef enum:
+    BATCH = 32
     ROUNDS = 3
     KEY_BITS = 16
     FACTOR = 0x0E8B2F51
@@ -26,14 +27,26 @@ cdef inline Scramble scramble(uint64_t seed, uint32_t count) noexcept nogil:
     return Scramble(random_bits(seed, 0), count, (<uint64_t>1 << bits) - 1, (bits + 1) // 2)
 
 
-cdef inline uint32_t number_at(Scramble order, uint32_t x) noexcept nogil:
+cdef inline void numbers_from(Scramble order, uint32_t step, uint32_t* numbers) noexcept nogil:
+    """Those of the next BATCH steps, side by side. Steps past the last repeat its number."""
+    cdef uint32_t[BATCH] x
+    cdef uint32_t highest = order.count
+    cdef int i
+    for i in range(BATCH):
+        x[i] = permuted(order, min(step + <uint32_t>i, order.count - 1))
+    while highest >= order.count:
+        highest = 0
+        for i in range(BATCH):
+            x[i] ^= (x[i] ^ permuted(order, x[i])) & -<uint32_t>(x[i] >= order.count)
+            numbers[i], highest = x[i], max(highest, x[i])
+
+
+cdef inline uint32_t permuted(Scramble order, uint32_t x) noexcept nogil:
     cdef int turn
-    while True:
-        for turn in range(ROUNDS):
-            x = (x + <uint32_t>(order.key >> KEY_BITS * turn)) * <uint32_t>FACTOR & order.mask
-            x ^= x >> order.shift
-        if x < order.count:
-            return x
+    for turn in range(ROUNDS):
+        x = (x + <uint32_t>(order.key >> KEY_BITS * turn)) * <uint32_t>FACTOR & order.mask
+        x ^= x >> order.shift
+    return x
 
 
 cdef inline uint32_t step_of(Scramble order, uint32_t x) noexcept nogil:

@@ -15,7 +15,7 @@ cdef enum:
     TINY_ROWS = 32
 
 
-cdef struct TinyCut:
+cdef struct RowCut:
     double gain, left_weight
     uint32_t last_left
 
@@ -25,7 +25,7 @@ cdef inline Doubles gains(Doubles left_sum, Doubles left, double whole, double l
     return (left_sum * left_sum * whole / (left * right)).where(left.min(right) >= least, doubles(-INFINITY))
 
 
-cdef inline double gain_of_cut(Tally tally, const uint32_t* keys, uint32_t last_left) noexcept nogil:
+cdef inline RowCut cut_after(Tally tally, const uint32_t* keys, uint32_t last_left) noexcept nogil:
     cdef const Pair* pairs = <const Pair*>tally.of_rows.data()
     cdef Doubles zero = doubles(0), sums = zero, weights = zero
     cdef Py_ssize_t i
@@ -37,11 +37,11 @@ cdef inline double gain_of_cut(Tally tally, const uint32_t* keys, uint32_t last_
         goes_left = goes_left & (Vec[double].counting() < tally.count - i * DOUBLE_LANES)
         sums, weights = sums + some.g.where(goes_left, zero), weights + some.h.where(goes_left, zero)
     cdef double left_sum = sums.sum(), left = weights.sum()
-    return left_sum * left_sum * tally.weight / (left * (tally.weight - left))
+    return RowCut(left_sum * left_sum * tally.weight / (left * (tally.weight - left)), left, last_left)
 
 
 cdef inline bint cut_tiny_node(
-    Tally tally, const uint32_t* keys, uint32_t highest, double least, double to_beat, double margin, TinyCut* cut
+    Tally tally, const uint32_t* keys, uint32_t highest, double least, double to_beat, double margin, RowCut* cut
 ) noexcept nogil:
     """Every row's key is a candidate, and a vector of candidates sums the rows that go left of each."""
     cdef double[TINY_ROWS + 2 * DOUBLE_LANES] values, scores, left_weights

@@ -16,7 +16,7 @@ from fastml._native.cart.listing cimport find_listed, focus, is_worth_listing
 from fastml._native.cart.ranks cimport RankedColumn, RankedTable, threshold_between, value_of
 from fastml._native.cart.scanner cimport Cut, Scanner, Sequence, tie_margin
 from fastml._native.cart.shortcuts cimport (
-    TINY_ROWS, TinyCut, cut_tiny_node, gain_of_cut, listed_cut_reaches, mark_promising_bins,
+    TINY_ROWS, RowCut, cut_after, cut_tiny_node, listed_cut_reaches, mark_promising_bins,
 )
 from fastml._native.cart.tally cimport Tally
 from fastml._native.cart.targets cimport ABSOLUTE, LABELS, SCALAR, Targets
@@ -125,9 +125,15 @@ cdef class Splitter:
         cdef Drawn drawn = self.draw(feature, keys.lowest, keys.highest, sides)
         cdef Py_ssize_t i, count = self.tally.count
         cdef Sequence sequence
-        cdef bint has_shortcut = self.tally.targets.form == SCALAR and not keys.has_gaps
-        if has_shortcut and gain_of_cut(self.tally, sides, drawn.last_left) < best.merit + tie_margin(self.tally) / 2:
-            return True
+        cdef RowCut cut
+        if self.tally.targets.form == SCALAR and not keys.has_gaps:
+            cut = cut_after(self.tally, sides, drawn.last_left)
+            if cut.gain <= best.merit + tie_margin(self.tally):
+                return True
+            if self.scanner.min_rows == 1 and not self.scanner.direction:
+                if min(cut.left_weight, self.tally.weight - cut.left_weight) >= max(self.scanner.min_weight, DBL_MIN):
+                    best[0] = split_at(self.tally, feature, cut, drawn.threshold)
+                return True
         for i in range(count):
             sides[i] = side_key(sides[i], drawn, keys.missing)
         if self.tally.targets.impurity == ABSOLUTE:
@@ -166,12 +172,9 @@ cdef class Splitter:
 
     cdef void try_tiny(self, Py_ssize_t feature, KeyRange keys, Split* best) noexcept nogil:
         cdef double margin = tie_margin(self.tally), least = max(self.scanner.min_weight, DBL_MIN)
-        cdef TinyCut cut
+        cdef RowCut cut
         if cut_tiny_node(self.tally, self.keys.data(), keys.highest, least, best.merit + margin, margin, &cut):
-            best[0] = Split(
-                cut.gain, cut.gain, cut.left_weight, feature, 0, cut.last_left,
-                2 * cut.left_weight > self.tally.weight, NAN,
-            )
+            best[0] = split_at(self.tally, feature, cut, NAN)
 
     cdef int try_bounded(self, Py_ssize_t feature, KeyRange keys, Split* best) except -1 nogil:
         """An exact search that counts rows into coarse bins, and sorts only the bins that could hold a better cut."""
@@ -378,6 +381,12 @@ cdef class Splitter:
         )
         cdef Py_ssize_t choices = n_present - 1 if has_many else chance_choices(n_present)
         return choices * self.tally.impurity / self.tally.effective_count() if choices else 0
+
+
+cdef inline Split split_at(Tally tally, Py_ssize_t feature, RowCut cut, double drawn) noexcept nogil:
+    """Of a node without gaps, which will follow the heavier child."""
+    cdef bint missing_left = 2 * cut.left_weight > tally.weight
+    return Split(cut.gain, cut.gain, cut.left_weight, feature, 0, cut.last_left, missing_left, drawn)
 
 
 cdef inline int shift_to_fit(KeyRange keys, uint32_t n_bins) noexcept nogil:

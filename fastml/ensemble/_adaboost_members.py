@@ -16,7 +16,7 @@ from fastml.ensemble._draws import member_seeds, tree_seed
 from fastml.ensemble._foreign import ForeignTable, seeded_clone
 from fastml.ensemble._members import fitted_tree, seeded_trees
 from fastml.tree._grove import Grove
-from fastml.tree._nursery import Nursery
+from fastml.tree._nursery import Nursery, Order
 from fastml.tree._single import Notes
 from fastml.tree._store import TreeStore
 
@@ -69,7 +69,7 @@ class TreeMembers(Members):
         self.nursery.table.read_all()
 
     def fit_next(self, weights: np.ndarray, seed: int, *, resample: bool) -> np.ndarray:
-        grove = self.nursery.grow(_resample(weights, seed) if resample else weights, tree_seed(seed), together=True)
+        grove = self.nursery.grow(Order(_resample(weights, seed) if resample else weights, tree_seed(seed)))
         self.fitted.append(grove)
         leaves = grove.store.predictor.apply(self.nursery.table, 0, 1, self.team)
         return self._node_predictions(grove.store)[leaves[:, 0]]

@@ -1,5 +1,6 @@
 """What forests and bagging share: members fitted on random draws, whose predictions are averaged."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any
@@ -32,13 +33,14 @@ from fastml.ensemble._members import OfMembers, fitted_tree, seeded_trees
 from fastml.ensemble._peer_forest import own_members
 from fastml.tree._grove import Details, Grove
 from fastml.tree._model import TreeModel
-from fastml.tree._nursery import Nursery
+from fastml.tree._nursery import Nursery, Order
 from fastml.tree._outputs import Outputs
 from fastml.tree._shape import one_hot_rows
 from fastml.tree._single import Notes
 
 # Stands in for n_estimators in choosing how to rank the table, so that a warm start grows what one fit would.
 _USUAL_MEMBERS = 15
+_BATCH_CELLS = 500_000
 
 AVERAGING_DOC = """n_estimators
         The number of members.
@@ -161,13 +163,18 @@ class _Averaging(OfMembers, Outputs, TreeModel):
         self._notes = Notes(nursery.columns_with_gaps)
         with progress(type(self).__name__, len(members), "tree", shown=bool(self.verbose)) as advance:
 
-            def grow(member: int) -> Grove:
-                weights, seed = self._member_weights(member, examples), tree_seed(draws.seeds[member])
-                grove = nursery.grow(weights, seed, draws.columns(member), together=together)
-                advance()
+            def grow(batch: range) -> Grove:
+                orders = [self._order(member, examples) for member in batch]
+                grove = nursery.grow(*orders) if together else nursery.grow_batch(orders)
+                advance(len(batch))
                 return grove
 
-            return list((map if together else team.map)(grow, members))
+            batches = _in_batches(members, draws.n_rows * draws.n_columns_each, team.size)
+            return list((map if together else team.map)(grow, batches))
+
+    def _order(self, member: int, examples: Examples) -> Order:
+        seed = tree_seed(self._draws.seeds[member])
+        return Order(self._member_weights(member, examples), seed, self._draws.columns(member))
 
     def _gather_trees(self, own: Grove) -> list[Grove]:
         """What is left of the draws says nothing about this peer's rows."""
@@ -238,3 +245,9 @@ class _Averaging(OfMembers, Outputs, TreeModel):
             self.oob_decision_function_ = self._by_output(values)
         else:
             self.oob_decision_function_ = np.stack(self._by_output(values), axis=-1)
+
+
+def _in_batches(members: range, cells_each: int, n_threads: int) -> list[range]:
+    """As many batches for each thread. Small trees go several at a time, or the threads would queue for the GIL."""
+    count = min(len(members), n_threads * math.ceil(len(members) * cells_each / (n_threads * _BATCH_CELLS)))
+    return [members[len(members) * index // count : len(members) * (index + 1) // count] for index in range(count)]

@@ -62,7 +62,10 @@ class _GradientBoosting(_GradientBoostingModel):
 
     def _watcher(self, X: Any, held_out: Examples, before: Stage, parameters: np.ndarray, team: Team) -> Monitor:
         """Follows the training loss on the held-out rows of X."""
-        table, loss = encode_finite(self, held_out.X), self._loss_class()(parameters, held_out.y, held_out.weights, team)
+        table, loss = (
+            encode_finite(self, held_out.X),
+            self._loss_class()(parameters, held_out.y, held_out.weights, team),
+        )
         metric = Metric("loss", lambda _, scores, __: loss.means(padded(scores.T), None)[0])
         start = before.added_to(self._init_scores(X, held_out.taken), table, team)
         return Monitor([WatchedSet(held_out, table, start)], [metric], np.asarray, 0, team)

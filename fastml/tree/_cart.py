@@ -13,7 +13,7 @@ from fastml._native.trees.predictor import Link
 from fastml.tree._grove import Details, Grove
 from fastml.tree._growth import CART_DOC, ClassCriterion, NumberCriterion, _CartLimits, count_features
 from fastml.tree._nodes import Nodes
-from fastml.tree._nursery import Nursery
+from fastml.tree._nursery import Nursery, Order
 from fastml.tree._outputs import CLASS_WEIGHT_DOC, PredictsClasses, PredictsNumbers
 from fastml.tree._shape import one_hot_rows
 from fastml.tree._single import Notes, _SingleTree
@@ -43,7 +43,7 @@ class _DecisionTree(_SingleTree, _CartLimits):
         n_rows, n_columns = examples.X.shape
         nursery = Nursery(self, self, examples, team_for(self.n_jobs, n_rows * n_columns), n_rows_in_all=n_rows)
         weights = np.ones(n_rows) if examples.weights is None else examples.weights
-        self._adopt(nursery.grow(weights, draw_seed(self.random_state), together=True), nursery.columns_with_gaps)
+        self._adopt(nursery.grow(Order(weights, draw_seed(self.random_state))), nursery.columns_with_gaps)
         return self
 
     def predict_contributions(self, X: Any) -> Any:

@@ -33,7 +33,7 @@ class Grove(NamedTuple):
     details: Details
 
     @classmethod
-    def join(cls, groves: list[Self], team: Team) -> Self:
+    def join(cls, groves: list[Self], team: Team | None = None) -> Self:
         details = join_fields([grove.details for grove in groves], ["impurity", "n_rows", "medians"], team)
         store = TreeStore.join([grove.store for grove in groves], team)
         if len(details["medians"]) < len(store.threshold):  # only some trees have them, after a warm start

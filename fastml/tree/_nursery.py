@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,14 @@ _IMPURITIES = {
 }
 # Squared sums of weighted targets, times a weight, must stay finite.
 _LARGEST_MAGNITUDE = 1e100
+
+
+class Order(NamedTuple):
+    """What one tree is to be grown from."""
+
+    weights: np.ndarray
+    seed: int
+    columns: np.ndarray | None = None  # by default, all
 
 
 class Nursery:
@@ -75,21 +83,30 @@ class Nursery:
         directions = read_directions("monotonic_cst", constraints, model._column_names, self.ranked.n_categories)
         return directions.tolist() if directions.any() else []
 
-    def grow(self, weights: np.ndarray, seed: int, columns: np.ndarray | None = None, *, together: bool) -> Grove:
-        """One tree: `together` on the whole team, or else on the thread that the team's map() has called."""
-        grow = self.planter.grow_together if together else self.planter.grow
-        columns = np.flatnonzero(self.usable) if columns is None else columns[self.usable[columns]]
-        arrays = grow(np.ascontiguousarray(weights), columns if len(columns) else np.zeros(1, np.intp), seed)
+    def grow(self, order: Order) -> Grove:
+        """One tree, on the whole team."""
+        return self._as_grove(self.planter.grow_together(*self._prepare(order)))
+
+    def grow_batch(self, orders: list[Order]) -> Grove:
+        """On the thread that the team's map() has called."""
+        return self._as_grove(self.planter.grow(list(map(self._prepare, orders))))
+
+    def _prepare(self, order: Order) -> tuple[np.ndarray, np.ndarray, int]:
+        columns = np.flatnonzero(self.usable) if order.columns is None else order.columns[self.usable[order.columns]]
+        return np.ascontiguousarray(order.weights), columns if len(columns) else np.zeros(1, np.intp), order.seed
+
+    def _as_grove(self, arrays: dict[str, np.ndarray]) -> Grove:
         details = Details(
             narrow(arrays.pop("n_rows")), narrow(arrays.pop("impurity") * self.unit), arrays.pop("medians")
         )
         arrays["gain"] *= self.unit
         store = TreeStore(**arrays, base=np.zeros(arrays["value"].shape[1]), n_categories=self.ranked.n_categories)
         grove = Grove(store, details)
-        if not self.ccp_alpha:
-            return grove
-        nodes = grove.nodes()
-        return grove.pruned_to(nodes.collapse(too_weak(nodes, self.ccp_alpha)))
+        return Grove.join([self._prune(grove.tree(at)) for at in range(store.n_trees)]) if self.ccp_alpha else grove
+
+    def _prune(self, tree: Grove) -> Grove:
+        nodes = tree.nodes()
+        return tree.pruned_to(nodes.collapse(too_weak(nodes, self.ccp_alpha)))
 
 
 def impurity_unit(impurity: Impurity, n_classes: Sequence[int], n_outputs: int) -> float:
