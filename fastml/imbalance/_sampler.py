@@ -1,6 +1,8 @@
 """What the samplers share."""
 
-from numbers import Integral
+import math
+import threading
+from itertools import accumulate
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,10 +17,22 @@ from fastml._base.numbers import Numbers, read_matrix
 from fastml._base.parameters import RandomState, draw_seed
 from fastml._base.tables import RawTable, read_table
 from fastml._base.targets import read_labels
+from fastml._native.common.magnitude import largest_magnitude
+from fastml._native.common.table import is_readable
 from fastml.imbalance._rows import renumbered, take_rows
 from fastml.imbalance._strategy import wanted_sizes
 
 Members = dict[Any, np.ndarray]  # the rows of each label
+
+
+class _Spare(threading.local):
+    """Making a RandomState takes longer than resampling a small table, so each thread reseeds one."""
+
+    def __init__(self) -> None:
+        self.generator = np.random.RandomState()
+
+
+_spare = _Spare()
 
 
 class Sampler(OneToOneFeatureMixin, Estimator):
@@ -51,8 +65,9 @@ class Sampler(OneToOneFeatureMixin, Estimator):
             raise ValueError(f"Resampling needs at least 2 classes, but y has only one class: {classes.tolist()[0]!r}.")
         record_columns(self, table.shape[1], table.names)
         order = np.argsort(labels.astype(np.min_scalar_type(len(classes))), kind="stable")
-        members = dict(zip(classes.tolist(), np.split(order, np.cumsum(np.bincount(labels))[:-1]), strict=True))
-        sizes = {label: len(rows) for label, rows in members.items()}
+        sizes = dict(zip(classes.tolist(), np.bincount(labels).tolist(), strict=True))
+        ends = dict(zip(sizes, accumulate(sizes.values()), strict=True))
+        members = {label: order[end - sizes[label] : end] for label, end in ends.items()}
         wanted = wanted_sizes(self.sampling_strategy, sizes, y, grows=self._grows)
         self.sampling_strategy_ = {label: size - sizes[label] * self._grows for label, size in wanted.items()}
         cells_in_row = table.data.nnz / table.shape[0] if sparse.issparse(table.data) else table.shape[1]
@@ -65,10 +80,13 @@ class Sampler(OneToOneFeatureMixin, Estimator):
         return table, members
 
     def _random(self) -> np.random.RandomState:
-        """The generator that imbalanced-learn uses, so that a seed draws the same rows."""
+        """imbalanced-learn's kind of generator, so that a seed draws the same rows. It lasts until the next call."""
         state: Any = self.random_state
-        is_foreign = isinstance(state, np.random.Generator) or (isinstance(state, Integral) and int(state) >> 32)
-        return check_random_state(draw_seed(state) % 2**32 if is_foreign else state)
+        if state is None or isinstance(state, np.random.RandomState):
+            return check_random_state(state)
+        is_foreign = isinstance(state, np.random.Generator) or int(state) >> 32
+        _spare.generator.seed(draw_seed(state) % 2**32 if is_foreign else state)
+        return _spare.generator
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -103,5 +121,10 @@ def _refuse_infinity(table: RawTable) -> None:
         parts = [Numbers(table.data, table.names)]
     for part in parts:
         cells = part.values.data if sparse.issparse(part.values) else part.values
-        if cells.dtype.kind == "f" and np.isinf(cells).any():
+        if cells.dtype.kind == "f" and not _is_surely_finite(cells) and np.isinf(cells).any():
             part.refuse_non_finite(allow_gaps=True)
+
+
+def _is_surely_finite(cells: np.ndarray) -> bool:
+    """In one quick pass, where the layout allows it."""
+    return is_readable(cells) and cells.flags.forc and not math.isnan(largest_magnitude(cells))

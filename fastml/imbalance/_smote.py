@@ -66,8 +66,8 @@ class SMOTE(Sampler):
                 f"Class {label!r} has {len(rows)} row(s), and SMOTE needs {needed}: a seed and its neighbours. "
                 "Lower k_neighbors, or use RandomOverSampler."
             )
-        table, random = table.take(rows), self._random()
-        neighbours = self._neighbours(table)
+        table = table.take(rows)
+        neighbours, random = self._neighbours(table), self._random()
         return Brood(rows, table, neighbours, random.randint(neighbours.size, size=count), random.random(count))
 
     def _neighbours(self, table: RawTable) -> np.ndarray:

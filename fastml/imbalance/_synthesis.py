@@ -73,7 +73,7 @@ def synthesise(X: Any, table: RawTable, broods: list[Brood], n_jobs: int | None)
 def _grow_dense(values: np.ndarray, recipe: Recipe, n_jobs: int | None) -> np.ndarray:
     n_old, width = values.shape
     grown = allocate((n_old + len(recipe.seeds), width), values.dtype, "Ask for fewer rows in sampling_strategy.")
-    old, new = np.split(_for_kernel(grown), [n_old])
+    old, new = _for_kernel(grown[:n_old]), _for_kernel(grown[n_old:])
     team, step = team_for(n_jobs, grown.size / 8), max(1, _CELLS_AT_ONCE // width)
 
     def blocks(rows: np.ndarray) -> list[slice]:
