@@ -23,7 +23,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
-from fastml import ensemble, linear_model
+from fastml import ensemble, linear_model, tree
 from tests.discovery import having, make, output, problem, public_classes
 
 NAMES = list("abcde")
@@ -41,7 +41,7 @@ def fitted(cls, **overrides):
 
 
 def expected_failures(model):
-    if getattr(model, "bootstrap", False) or type(model).__name__ == "KMeans":
+    if getattr(model, "bootstrap", False) or type(model).__name__ in ("AdaBoostRegressor", "KMeans"):
         reason = "a random sample of weighted rows equals one of repeated rows only on average"
         return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
     if type(model).__name__ in ("SVC", "SVR"):
@@ -64,8 +64,9 @@ def expected_failures(model):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks([make(cls) for cls in public_classes()], expected_failed_checks=expected_failures)
 def test_scikit_learn_checks(estimator, check):
-    if type(estimator).__name__ == "AdaBoostRegressor" and "check_sample_weight_equivalence" in repr(check):
-        pytest.xfail("its resamples agree only on average, but on so few rows the medians can agree by luck")
+    if isinstance(estimator, ensemble.AdaBoostRegressor) and "check_sample_weight_equivalence" in repr(check):
+        # Deeper trees learn these few rows by heart from any resample, and would hide the difference.
+        estimator = clone(estimator).set_params(estimator=tree.DecisionTreeRegressor(max_depth=1))
     check(estimator)
 
 

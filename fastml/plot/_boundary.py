@@ -104,7 +104,8 @@ def _draw_margin(ax: Axes, grid: np.ndarray, decisions: np.ndarray) -> None:
 
 
 def _draw_rings(ax: Axes, support: np.ndarray, size: float) -> None:
-    ax.scatter(*support.T, size, facecolors="none", edgecolors="k", linewidths=0.6, label="support vector")
+    x, y = support.T
+    ax.scatter(x, y, size, facecolors="none", edgecolors="k", linewidths=0.6, label="support vector")
 
 
 def _support_vectors(model: Any, last: Any, X: Any, points: np.ndarray) -> np.ndarray:
