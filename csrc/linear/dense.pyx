@@ -197,7 +197,7 @@ cdef class Pass:
         cdef double side
         cdef Upcoming upcoming
         for i in range(share * n_rows // self.n_shares, (share + 1) * n_rows // self.n_shares):
-            if not self.weights[i]:
+            if self.coefs and not self.weights[i]:  # plain sums must meet every gap, which is how it is found
                 continue
             load_block(&self.design.source, i, 1, row)
             side = self.weights[i] * (dot(row, <double*>self.coefs, self.design.width) if self.coefs else 1)

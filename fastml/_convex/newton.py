@@ -17,7 +17,7 @@ from fastml._native.linear.vectors import inner
 _ROUNDING = 1e-14
 _SMALL = 1 << 20  # cells
 _SUFFICIENT_DECREASE, _STILL_STEEP = 1e-4, 0.8
-_HIGHEST_FLOOR, _FLOOR_PER_PROMISE = 0.2, 10
+_HIGHEST_FLOOR, _FLOOR_PER_PROMISE = 0.2, 10  # see Loss.floor, which must fade for the last steps to be exact
 _FEWEST_ADDED = 200
 _MOST_TRIES, _MOST_SWEEPS = 50, 200
 
@@ -33,6 +33,9 @@ class Position(NamedTuple):
     coefs: np.ndarray
     margins: np.ndarray
     value: float
+
+    def share_of_value(self, fall: float) -> float:
+        return max(fall, 0) / max(abs(self.value), 1e-300)
 
 
 class Step(NamedTuple):
@@ -86,12 +89,10 @@ class Objective:
         with serial_blas:
             for iteration in range(1, most_iterations + 1):
                 enough = max(tolerance / 100, _ROUNDING) * abs(here.value)
-                accuracy = min(0.3, max(0.03, (promised / max(abs(here.value), 1e-300)) ** 0.25))
+                accuracy = min(0.3, max(0.03, here.share_of_value(promised) ** 0.25))
                 step = self._plan_step(here.coefs, damping, accuracy, enough)
                 promised = step.promised
-                self.loss.floor = min(
-                    _HIGHEST_FLOOR, _FLOOR_PER_PROMISE * max(promised, 0) / max(abs(here.value), 1e-300)
-                )
+                self.loss.floor = min(_HIGHEST_FLOOR, _FLOOR_PER_PROMISE * here.share_of_value(promised))
                 here, length = self._search_line(here, step)
                 report()
                 is_done = promised <= (enough if step.is_cheap else 10 * enough) or not length
@@ -130,9 +131,8 @@ class Objective:
         excess[:, used] = 0
         wanting = np.flatnonzero((excess > 0).any(axis=0))
         gains = (excess[:, wanting] / np.sqrt(damping.first_diagonal[:, wanting] + 1e-300)).max(axis=0)
-        room = max(
-            min(_FEWEST_ADDED, self.design.n_rows // 2 + 1), len(used) if self.design.is_sparse else len(used) // 2
-        )
+        growth = len(used) if self.design.is_sparse else len(used) // 2  # dense columns cost their count squared
+        room = max(growth, min(_FEWEST_ADDED, self.design.n_rows // 2 + 1))
         moving = np.union1d(used, wanting[np.argsort(-gains)[:room]])
         return self.design.of_columns(moving[:-1]), moving
 

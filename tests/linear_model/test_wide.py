@@ -58,3 +58,10 @@ def test_dependent_sparse_columns_get_the_shortest_answer(rng):
     X = sparse.random_array((4000, 1250), density=0.01, rng=rng, format="csc")
     coefs = LinearRegression().fit(sparse.hstack([X, 3 * X[:, :5]]), rng.normal(size=4000)).coef_
     assert_allclose(coefs[-5:], 3 * coefs[:5], atol=1e-5)
+
+
+def test_a_gap_is_refused_even_in_a_row_whose_target_is_zero(rng):
+    X, y, _ = make_wide(rng)
+    X[3, 5], y[3] = np.nan, 0
+    with pytest.raises(ValueError, match="NaN"):
+        ElasticNet(1e3, fit_intercept=False).fit(X, y)
