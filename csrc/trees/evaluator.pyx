@@ -28,7 +28,7 @@ cdef double MOST_PIECE_STEPS = 5e7    # keeps Ctrl-C prompt
 cdef double SHORT_PIECE_STEPS = 5e5   # longer work is cut finer, so that an idle thread can help
 cdef Py_ssize_t PIECES_PER_THREAD = 4
 cdef double MERGE_STEPS = 4           # for each slot
-cdef double LISTING_STEPS = 8         # for each stored code, against one for each slot that it spares
+cdef double LISTING_STEPS = 32        # for each stored code, against one for each slot that it spares
 
 
 cdef enum:

@@ -37,8 +37,10 @@ cdef inline double fill_implicit(const Feature* feature, Pair* histogram) noexce
     """In a panel's histogram, give the feature's implicit bin what its others leave. Returns their hessian."""
     cdef Pair* bins = histogram + feature.slot
     cdef Pair others = Pair.of(0, 0)
-    cdef Py_ssize_t code
-    for code in range(feature.n_codes):
+    cdef Py_ssize_t code, whole = feature.n_codes // 4 * 4
+    for code in range(0, whole, 4):  # the four wait for one addition
+        others += (bins[code] + bins[code + 1]) + (bins[code + 2] + bins[code + 3])
+    for code in range(whole, feature.n_codes):
         others += bins[code]
     others -= bins[feature.implicit]
     bins[feature.implicit] = histogram[0] - others

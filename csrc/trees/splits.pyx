@@ -10,15 +10,13 @@ from libcpp.algorithm cimport sort
 from fastml._native.common.bitset cimport bitset_bytes, put_bit
 from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, Pair, Pairs, doubles
 from fastml._native.common.team cimport blocks
-from fastml._native.trees.binned cimport SPARSE, BinnedTable, Feature, FeatureList, Panel
+from fastml._native.trees.binned cimport BinnedTable, Feature, FeatureList, Panel
 from fastml._native.trees.chance cimport chance_choices
 from fastml._native.trees.gain cimport Bounds, Penalties, bounded_split_scores, free_split_scores, leaf_score
 from fastml._native.trees.histograms cimport fill_implicit
-from fastml._native.trees.screen cimport Screen, passes, screen_at
 
 cdef double ROUNDING_NOISE = 1e-13  # relative to a node's scores; a gain below it is no gain
 cdef int TIE_BITS = 22              # gains that differ only in these last bits are tied
-cdef double SCREEN_SLACK = 1e-8     # more than a tie
 
 
 @cython.final
@@ -68,10 +66,6 @@ cdef class SplitFinder:
 
     cdef bint try_feature(self, Search* search, const Feature* feature, Pair* histogram) noexcept nogil:
         """One child lacks the implicit bin. Returns whether the others weigh enough for it, as sparse ones may not."""
-        cdef Pair stored
-        if feature.column == SPARSE and feature.n_codes == feature.n_bins and not feature.categorical:
-            if not may_win(search, feature, histogram + feature.slot, self.penalties.reg_lambda, &stored):
-                return stored.h() >= self.penalties.min_child_weight
         if feature.implicit >= 0:
             if fill_implicit(feature, histogram) < self.penalties.min_child_weight:
                 return False
@@ -175,18 +169,6 @@ cdef bint is_better(double merit, const Feature* feature, const Split* best) noe
     if tie_class(merit) == tie_class(best.merit):
         return feature.index < best.feature.index
     return merit > best.merit
-
-
-cdef inline bint may_win(
-    const Search* search, const Feature* feature, const Pair* bins, double reg_lambda, Pair* stored
-) noexcept nogil:
-    """Whether a threshold might match the best so far. Sums the bins from each end up to the implicit one."""
-    cdef double best = search.parent_score + (search.best.merit if search.best.feature else 0)
-    cdef Screen screen = screen_at(best * (1 - SCREEN_SLACK), search.total, reg_lambda)
-    cdef Py_ssize_t last = feature.n_bins - 1
-    stored[0] = Pair.of(0, 0)
-    cdef bint from_below = passes(screen, bins, feature.implicit, 1, stored)
-    return passes(screen, bins + last, last - feature.implicit, -1, stored) or from_below
 
 
 cdef inline bint is_nothing(Pair sums) noexcept nogil:
