@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import itertools
 import signal
 import sys
 from contextlib import suppress
@@ -13,6 +14,7 @@ from tests.safety.trials import FAMILIES, IS_SANITIZED, family, fit, fit_and_use
 
 pytestmark = [pytest.mark.thorough, pytest.mark.skipif(not IS_SANITIZED, reason="AddressSanitizer counts the bytes")]
 every_family = pytest.mark.parametrize("name", FAMILIES)
+WARM_UPS = 100
 
 
 def held():
@@ -25,8 +27,8 @@ def held():
 
 
 def growth(action, repeats):
-    """Over the repeats, after a hundred more that fill the caches."""
-    for _ in range(100):
+    """Over the repeats, after some more that fill the caches."""
+    for _ in range(WARM_UPS):
         action()
     before = held()
     for _ in range(repeats):
@@ -46,23 +48,35 @@ def test_a_thousand_fits(name):
     assert (sys.getrefcount(X), sys.getrefcount(y)) == references
 
 
+@pytest.fixture
+def alarms():
+    """Alarms act as Ctrl-C, and are counted. The collector is off, as Python drops an interrupt in its callbacks."""
+    count = itertools.count()
+
+    def ring(*where):
+        next(count)
+        raise KeyboardInterrupt
+
+    previous = signal.signal(signal.SIGALRM, ring)
+    gc.disable()
+    yield count
+    gc.enable()
+    signal.signal(signal.SIGALRM, previous)
+
+
 @every_family
-def test_a_hundred_interrupted_fits(name, rng):
+def test_a_hundred_interrupted_fits(name, rng, alarms):
     model, X, y = family(name, 20_000)
 
     def interrupt():
         with suppress(KeyboardInterrupt):
-            # It repeats, because Python drops an interrupt that lands in a finaliser or a callback of the collector.
-            signal.setitimer(signal.ITIMER_REAL, rng.uniform(0.001, 0.03), 10)
+            signal.setitimer(signal.ITIMER_REAL, rng.uniform(0.001, 0.03), 10)  # repeats, so that a loss cannot hang
             while True:
                 fit(clone(model), X, y)
         signal.setitimer(signal.ITIMER_REAL, 0)
 
     fit(*family(name, 24))
-    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    try:
-        n_bytes, n_objects = growth(interrupt, 100)
-    finally:
-        signal.signal(signal.SIGALRM, previous)
+    n_bytes, n_objects = growth(interrupt, 100)
+    assert next(alarms) == WARM_UPS + 100  # none was lost
     assert n_bytes < 16 * 1000
     assert n_objects < 100
