@@ -9,6 +9,7 @@ import gc
 import os
 import platform
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy
@@ -31,8 +32,12 @@ LEVELS = {"baseline": []} | ({"avx2": AVX2, "avx512": AVX512} if platform.machin
 OPENMP = (["-Xpreprocessor", "-fopenmp"], ["-lomp"]) if sys.platform == "darwin" else (["-fopenmp"], ["-fopenmp"])
 SANITIZE = ["-fsanitize=address,undefined", "-fsanitize-recover=address", "-fno-sanitize=vptr"]
 OPTIMISE = ["-O1", "-g1", *SANITIZE] if CHECKED else ["-O3", "-g0"]
-QUIET = ["-Wno-psabi", "-Wno-unused-function"]
-COMPILE = ["-std=c++17", *OPTIMISE, "-fno-math-errno", "-fno-wrapv", "-fno-strict-aliasing", *QUIET]
+WARNINGS = ["-Wno-psabi", "-Wno-unused-function"] if CHECKED else ["-w"]  # looking for them takes time
+COMPILE = ["-std=c++17", "-pipe", *OPTIMISE, "-fno-math-errno", "-fno-wrapv", "-fno-strict-aliasing", *WARNINGS]
+# Few x86 processors lack AVX2, so their kernels get only the cheap optimisations, which take half the time.
+LIGHTLY = ["-O1", "-fpeel-loops", "-ftree-vectorize", "-funswitch-loops"] if "avx2" in LEVELS and not CHECKED else []
+HEADERS = [str(path) for path in Path("csrc/common").glob("*.h")]
+INCLUDES = ["csrc/common", numpy.get_include()]
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": CHECKED,
@@ -41,19 +46,15 @@ DIRECTIVES = {
     "cdivision": True,
     "auto_pickle": False,
     "binding": False,
+    "emit_code_comments": CHECKED,
 }
 
 gc.set_threshold(1_000_000)  # Cython would spend a third of its time looking for garbage
 
 
 def extension(source: Path) -> Extension:
-    return Extension(
-        f"{PACKAGE}.{source.parent.name}.{source.stem}",
-        [str(source)],
-        include_dirs=["csrc/common", numpy.get_include()],
-        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
-        language="c++",
-    )
+    name = f"{PACKAGE}.{source.parent.name}.{source.stem}"
+    return Extension(name, [str(source)], include_dirs=INCLUDES, language="c++")
 
 
 def chosen_levels() -> list[str]:
@@ -98,7 +99,8 @@ def at_level(module: Extension, level: str) -> Extension:
     variant = copy.deepcopy(module)
     variant.name = module.name.replace(PACKAGE, f"{PACKAGE}.{level}")
     variant.sources = [written(generated.with_suffix(f".{level}.cpp"), f'#include "{generated.name}"\n')]
-    variant.depends += [str(generated), *map(str, Path("csrc/common").glob("*.h"))]
+    variant.depends += [str(generated), *HEADERS]
+    variant.extra_compile_args += LIGHTLY if level == "baseline" else []
     return variant
 
 
@@ -129,13 +131,14 @@ class BuildKernels(build_ext):
     def build_extensions(self) -> None:
         openmp, openmp_runtime = self.openmp_flags()
         kernels = [module for module in self.extensions if module.language == "c++"]
-        for level in set(map(level_of, kernels)):
-            flags = COMPILE + openmp + LEVELS[level]
-            prelude = self.precompiled_prelude(level, flags)
-            for module in (module for module in kernels if level_of(module) == level):
-                module.extra_compile_args = [*flags, "-include", prelude, *module.extra_compile_args]
-                module.extra_link_args = OPTIMISE + openmp_runtime
-                module.depends = [*module.depends, prelude]
+        flags = {level: COMPILE + openmp + LEVELS[level] for level in map(level_of, kernels)}
+        with ThreadPoolExecutor() as threads:
+            preludes = dict(zip(flags, threads.map(self.precompiled_prelude, flags, flags.values()), strict=True))
+        for module in kernels:
+            level = level_of(module)
+            module.extra_compile_args = [*flags[level], "-include", preludes[level], *module.extra_compile_args]
+            module.extra_link_args = OPTIMISE + openmp_runtime
+            module.depends = [*module.depends, preludes[level]]
         super().build_extensions()
 
     def copy_extensions_to_source(self) -> None:
@@ -160,9 +163,9 @@ class BuildKernels(build_ext):
         text = f"// {' '.join(self.compiler.compiler_so_cxx + flags)}\n{Path('csrc/prelude.h').read_text()}"
         header = written(Path(self.build_temp, level, "prelude.hpp"), text)
         compiled = f"{header}.gch"
-        includes = [f"-I{folder}" for folder in self.include_dirs]
+        includes = [f"-I{folder}" for folder in self.include_dirs + INCLUDES]
         command = [*self.compiler.compiler_so_cxx, *flags, *includes, "-x", "c++-header", header, "-o", compiled]
-        self.make_file(header, compiled, self.spawn, [command])
+        self.make_file([header, *HEADERS], compiled, self.spawn, [command])
         return header
 
 
