@@ -63,6 +63,7 @@ class AgglomerativeClustering(ClusterMixin, Estimator):
 
     @fits
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Find every merge, and cut the tree to give `labels_`. y is ignored."""
         if (self.n_clusters is None) == (self.distance_threshold is None):
             raise InvalidParameterError(
                 "Exactly one of n_clusters and distance_threshold has to be set, the other None."

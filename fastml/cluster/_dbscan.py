@@ -52,6 +52,7 @@ class DBSCAN(ClusterMixin, Estimator):
 
     @fits
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find `labels_`, and the core points as `core_sample_indices_` and `components_`. y is ignored."""
         numbers, training = read_unlabelled(self, X, sample_weight)
         weights = np.zeros(training.n_given)
         kept = slice(None) if training.rows is None else training.rows

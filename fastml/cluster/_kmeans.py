@@ -84,6 +84,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     @fits
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find `cluster_centers_` and each row's `labels_`. y is ignored."""
         everything, (numbers, _, weights, kept, *_) = read_unlabelled(self, X, sample_weight, mapped=True)
         largest, points = self._check_rows(everything), _points_of(numbers)
         _check_enough(peers().sum(points.shape[0]), self.n_clusters)

@@ -109,6 +109,7 @@ class DistanceMetric:
         return np.sin(dist / 2) ** 2 if self._resolved().name == "haversine" else dist ** self._resolved().power
 
     def rdist_to_dist(self, rdist: Any) -> Any:
+        """The inverse of `dist_to_rdist`."""
         metric = self._resolved()
         return 2 * np.arcsin(np.sqrt(rdist)) if metric.name == "haversine" else rdist ** (1 / metric.power)
 

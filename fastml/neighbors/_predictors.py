@@ -51,6 +51,7 @@ class KNeighborsClassifier(Classifier, _Predictor):
 
     @fits
     def fit(self, X: Any, y: Any) -> Self:
+        """Keep the rows and their labels, which may have several columns."""
         numbers = self._read_points(X)
         classes, labels = zip(*read_label_columns(y, numbers.values.shape[0], warn_of_column=True), strict=True)
         self._index(numbers)
@@ -60,6 +61,7 @@ class KNeighborsClassifier(Classifier, _Predictor):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
+        """The class with the largest vote among each row's neighbours."""
         rows, weights = self._consult(X)
         winners = [classes[elect(rows, weights, labels, len(classes))] for classes, labels in self._outputs()]
         if not self.outputs_2d_:
@@ -95,6 +97,7 @@ class KNeighborsRegressor(Regressor, _Predictor):
 
     @fits
     def fit(self, X: Any, y: Any) -> Self:
+        """Keep the rows and their targets, which may have several columns."""
         numbers = self._read_points(X)
         self._targets = np.array(read_targets(y, numbers.values.shape[0]), order="C")
         self._is_flat = np.asarray(y).ndim == 1
@@ -102,6 +105,7 @@ class KNeighborsRegressor(Regressor, _Predictor):
         return self
 
     def predict(self, X: Any) -> np.ndarray:
+        """The weighted mean of each row's neighbours' targets."""
         means = average(*self._consult(X), self._targets)
         return means.ravel() if self._is_flat else means
 

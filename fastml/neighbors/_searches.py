@@ -139,6 +139,7 @@ class NearestNeighbors(_Neighbours):
 
     @fits
     def fit(self, X: Any, y: Any = None) -> Self:
+        """Keep the rows to search among. y is ignored."""
         self._index(self._read_points(X))
         return self
 

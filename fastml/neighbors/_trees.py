@@ -48,6 +48,7 @@ class _Tree:
 
     @property
     def data(self) -> Any:
+        """The points that the tree was built on."""
         return self._points.values
 
     def query(
