@@ -16,9 +16,9 @@ from fastml._native.cart.splitter cimport Split, Splitter
 from fastml._native.cart.targets cimport Targets
 from fastml._native.common.bitset cimport has_bit
 from fastml._native.common.heap cimport priority_queue
+from fastml._native.common.intrinsics cimport prefetch
 from fastml._native.common.parting cimport part_rows
 from fastml._native.common.random cimport random_below, random_bits
-from fastml._native.common.simd cimport prefetch
 from fastml._native.common.sort cimport index_of, key_of, keyed, sort_keyed
 from fastml._native.common.team cimport Team
 

@@ -11,7 +11,7 @@ from fastml._native.cart.tally cimport Tally
 from fastml._native.cart.targets cimport LABELS, SCALAR, Targets
 from fastml._native.common.arrays cimport drain
 from fastml._native.common.bitset cimport bitset_bytes, put_bit
-from fastml._native.common.simd cimport prefetch
+from fastml._native.common.intrinsics cimport prefetch
 from fastml._native.trees.recorder cimport Recorder
 
 

@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t
 from libc.string cimport memmove
 from libcpp.algorithm cimport lower_bound
 
-from fastml._native.common.simd cimport prefetch
+from fastml._native.common.intrinsics cimport prefetch
 from fastml._native.common.team cimport Task, Team, blocks
 
 import numpy as np

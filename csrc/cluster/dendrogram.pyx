@@ -2,8 +2,8 @@
 
 from libc.stdint cimport int32_t
 
+from fastml._native.common.intrinsics cimport prefetch
 from fastml._native.common.sets cimport find
-from fastml._native.common.simd cimport prefetch
 
 import numpy as np
 

@@ -10,8 +10,9 @@ from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MIN, int32_t, uint8_t
 
 from fastml._native.common.arrays cimport allocate
+from fastml._native.common.intrinsics cimport prefetch
 from fastml._native.common.rows cimport Rows, copy_row, prefetch_row, rows_of
-from fastml._native.common.simd cimport VECTOR_BYTES, Floats, Vec, Words, dot, prefetch
+from fastml._native.common.simd cimport VECTOR_BYTES, Floats, Vec, Words, dot
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.distances.grid cimport GRID_RADIUS, Placed
 from fastml._native.distances.sieve cimport Sieve

@@ -10,7 +10,8 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
 from fastml._native.common.arrays cimport allocate
-from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, Vec, doubles, load_doubles, trailing_zeros
+from fastml._native.common.intrinsics cimport trailing_zeros
+from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, Vec, doubles, load_doubles
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.distances.metric cimport (
     BLOCK, BLOCK_VECS, EUCLIDEAN, Block, Kind, add_term, add_terms, at_most, has_squares, measure_block

@@ -6,8 +6,9 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t
 from libcpp.vector cimport vector
 
 from fastml._native.common.arrays cimport allocate
+from fastml._native.common.intrinsics cimport count_ones, trailing_zeros
 from fastml._native.common.sets cimport find, unite
-from fastml._native.common.simd cimport Doubles, count_ones, trailing_zeros
+from fastml._native.common.simd cimport Doubles
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.distances.box cimport gauge_between
 from fastml._native.distances.metric cimport (

@@ -5,9 +5,7 @@ cimport numpy as cnp
 from cython cimport floating
 from libc.stdint cimport int32_t, int64_t
 
-
-cdef extern from * nogil:
-    void prefetch "__builtin_prefetch"(const void*)
+from fastml._native.common.intrinsics cimport prefetch
 
 # The index type of a SciPy sparse matrix.
 ctypedef fused Place:
@@ -76,12 +74,16 @@ cdef inline double value_at(const Rows* rows, Py_ssize_t row, Py_ssize_t column)
 cdef inline double sparse_dot(const SparseRows* rows, Py_ssize_t row, const double* dense) noexcept nogil:
     """In two chains, since each addition must wait for the last of its own."""
     cdef Py_ssize_t entry = rows.starts[row], end = rows.starts[row + 1]
-    cdef double even = 0, odd = 0
-    while entry + 2 <= end:
+    if entry == end:
+        return 0
+    cdef Py_ssize_t unpaired = (end - entry) & 1  # taken without a branch, which would often be mispredicted
+    cdef double even = unpaired * rows.values[entry] * dense[rows.columns[entry]], odd = 0
+    entry += unpaired
+    while entry < end:
         even += rows.values[entry] * dense[rows.columns[entry]]
         odd += rows.values[entry + 1] * dense[rows.columns[entry + 1]]
         entry += 2
-    return even + odd + (rows.values[entry] * dense[rows.columns[entry]] if entry < end else 0)
+    return even + odd
 
 
 cdef inline void add_sparse(

@@ -1,4 +1,4 @@
-from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t
 
 
 cdef extern from "simd.h" nogil:
@@ -104,13 +104,6 @@ cdef extern from "simd.h" nogil:
         void store(Pair*)
         Pairs operator+(Pairs)
         Pairs operator-(Pairs)
-
-
-cdef extern from * nogil:
-    void prefetch "__builtin_prefetch"(const void*)
-    int leading_zeros "__builtin_clzll"(uint64_t)
-    int trailing_zeros "__builtin_ctzll"(uint64_t)
-    int count_ones "__builtin_popcountll"(uint64_t)
 
 ctypedef Vec[double] Doubles
 ctypedef Vec[float] Floats

@@ -3,7 +3,8 @@
 from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from fastml._native.common.simd cimport VECTOR_BYTES, Vec, leading_zeros, trailing_zeros
+from fastml._native.common.intrinsics cimport leading_zeros, trailing_zeros
+from fastml._native.common.simd cimport VECTOR_BYTES, Vec
 
 
 cdef enum:

@@ -6,8 +6,9 @@ from libcpp.algorithm cimport nth_element
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
+from fastml._native.common.intrinsics cimport count_ones, trailing_zeros
 from fastml._native.common.rows cimport Rows
-from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, count_ones, doubles, trailing_zeros
+from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles
 from fastml._native.common.team cimport blocks
 from fastml._native.distances.visitor cimport Visitor
 from fastml._native.distances.metric cimport (

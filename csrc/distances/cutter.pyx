@@ -11,9 +11,9 @@ from libc.string cimport memcpy
 from libcpp.algorithm cimport sort
 
 from fastml._native.common.arrays cimport allocate
+from fastml._native.common.intrinsics cimport prefetch
 from fastml._native.common.parting cimport part_rows
 from fastml._native.common.rows cimport Rows, copy_row, row_address
-from fastml._native.common.simd cimport prefetch
 from fastml._native.distances.node cimport ALIKE, DEEPEST, MIXED, Node
 
 cdef enum:

@@ -4,8 +4,9 @@ cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint32_t
 
+from fastml._native.common.intrinsics cimport trailing_zeros
 from fastml._native.common.rows cimport Rows, copy_row, row_address, rows_of
-from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, Vec, doubles, first_best, trailing_zeros
+from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, Vec, doubles, first_best
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.distances.tile cimport SQUARED_GAP, TILE_ROWS, add_strip_of_tile
 

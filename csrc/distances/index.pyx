@@ -9,7 +9,8 @@ from libcpp.algorithm cimport sort
 from libcpp.vector cimport vector
 
 from fastml._native.common.arrays cimport allocate
-from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, prefetch, some_doubles
+from fastml._native.common.intrinsics cimport prefetch
+from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, some_doubles
 from fastml._native.common.sort cimport index_of, key_of, keyed, sort_keyed
 from fastml._native.common.team cimport Team, blocks
 from fastml._native.distances.best cimport (

@@ -14,8 +14,9 @@ from libcpp.queue cimport priority_queue
 from libcpp.vector cimport vector
 
 from fastml._native.common.arrays cimport allocate
+from fastml._native.common.intrinsics cimport trailing_zeros
 from fastml._native.common.rows cimport Rows, SparseRows, copy_row, rows_of, sparse_rows_of
-from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, load_doubles, rounded, trailing_zeros
+from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, load_doubles, rounded
 from fastml._native.common.team cimport Team, blocks
 from fastml._native.distances.best cimport Best, Neighbour, offer
 from fastml._native.distances.index cimport Batch, Index

@@ -2,8 +2,8 @@
 
 from libc.stdint cimport int32_t
 
+from fastml._native.common.intrinsics cimport prefetch
 from fastml._native.common.rows cimport Rows, copy_row, row_address, rows_of
-from fastml._native.common.simd cimport prefetch
 from fastml._native.distances.metric cimport Metric, add_term, distance_of, metric_of
 
 import numpy as np

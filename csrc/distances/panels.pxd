@@ -7,7 +7,7 @@ from fastml._native.distances.formula cimport Formula
 @cython.final
 cdef class Panels:
     cdef Formula formula
-    cdef Rows points
+    cdef Rows points  # whose values are not kept alive once they are packed
     cdef readonly Py_ssize_t size  # points in a panel
     cdef Py_ssize_t n_panels
     cdef char* values

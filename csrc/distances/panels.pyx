@@ -6,8 +6,9 @@ from cython cimport floating
 from libc.string cimport memcpy, memset
 
 from fastml._native.common.arrays cimport allocate
+from fastml._native.common.intrinsics cimport prefetch
 from fastml._native.common.rows cimport Rows, row_address, rows_of
-from fastml._native.common.simd cimport DOUBLE_LANES, VECTOR_BYTES, Vec, prefetch
+from fastml._native.common.simd cimport DOUBLE_LANES, VECTOR_BYTES, Vec
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.distances.formula cimport Formula, finish, formula_of
 from fastml._native.distances.tile cimport (
@@ -25,7 +26,7 @@ cdef class Panels:
     """Arithmetic is in the points' own type, which other rows must share."""
 
     def __init__(self, points, formula, Team team):
-        self.points, self.formula, self.memory = rows_of(points), formula_of(formula), [points]
+        self.points, self.formula, self.memory = rows_of(points), formula_of(formula), []
         self.size = PANEL_BYTES // points.itemsize
         self.n_panels = blocks(self.points.count, self.size)
         self.values = <char*>allocate(self.memory, self.n_panels * PANEL_BYTES * self.points.width)

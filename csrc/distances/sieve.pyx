@@ -10,8 +10,9 @@ from libc.string cimport memset
 from libcpp.vector cimport vector
 
 from fastml._native.common.arrays cimport allocate
+from fastml._native.common.intrinsics cimport trailing_zeros
 from fastml._native.common.rows cimport Rows, copy_row, prefetch_row, rows_of
-from fastml._native.common.simd cimport VECTOR_BYTES, Vec, Words, dot, trailing_zeros
+from fastml._native.common.simd cimport VECTOR_BYTES, Vec, Words, dot
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.distances.best cimport POOLED, Best, Neighbour, offer, offer_rows
 from fastml._native.distances.grid cimport GRID_RADIUS, Grid, Placed, place

@@ -10,7 +10,8 @@ from libc.stdint cimport int32_t, uint32_t
 from libcpp.algorithm cimport sort
 from libcpp.vector cimport vector
 
-from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, load_doubles, trailing_zeros
+from fastml._native.common.intrinsics cimport trailing_zeros
+from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, doubles, load_doubles
 from fastml._native.common.team cimport Team, blocks
 from fastml._native.distances.best cimport Best, Neighbour, offer
 from fastml._native.distances.index cimport Batch, Index

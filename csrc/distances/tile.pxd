@@ -8,8 +8,9 @@
 from cython cimport floating
 from libc.stdint cimport int32_t
 
+from fastml._native.common.intrinsics cimport trailing_zeros
 from fastml._native.common.rows cimport Rows, value_at
-from fastml._native.common.simd cimport VECTOR_BYTES, Vec, add_pair_products, trailing_zeros
+from fastml._native.common.simd cimport VECTOR_BYTES, Vec, add_pair_products
 
 cdef enum:
     TILE_ROWS = 6

@@ -11,8 +11,9 @@ from libc.string cimport memset
 from libcpp.vector cimport vector
 
 from fastml._native.common.arrays cimport allocate
+from fastml._native.common.intrinsics cimport prefetch
 from fastml._native.common.rows cimport Rows, copy_row, row_address, rows_of
-from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, load_doubles, prefetch, rounded
+from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, load_doubles, rounded
 from fastml._native.common.team cimport Team, blocks
 from fastml._native.distances.best cimport COUNTED, POOLED, Best, Neighbour, offer, offer_block
 from fastml._native.distances.box cimport gauge_between

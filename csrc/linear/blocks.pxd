@@ -3,8 +3,8 @@
 from cython cimport floating
 from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
+from fastml._native.common.intrinsics cimport prefetch
 from fastml._native.common.numbers cimport Number
-from fastml._native.common.simd cimport prefetch
 from fastml._native.common.team cimport blocks
 
 cdef enum:

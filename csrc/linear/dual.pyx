@@ -7,8 +7,9 @@ cimport cython
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, uint64_t
 
+from fastml._native.common.intrinsics cimport prefetch
 from fastml._native.common.random cimport random_below
-from fastml._native.common.rows cimport SparseRows, add_sparse, prefetch, sparse_dot, sparse_rows_of
+from fastml._native.common.rows cimport SparseRows, add_sparse, sparse_dot, sparse_rows_of
 from fastml._native.common.team cimport Team
 
 import numpy as np

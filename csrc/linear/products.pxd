@@ -4,7 +4,8 @@
 
 from cython cimport floating
 
-from fastml._native.common.simd cimport DOUBLE_LANES, Vec, add_to_doubles, prefetch
+from fastml._native.common.intrinsics cimport prefetch
+from fastml._native.common.simd cimport DOUBLE_LANES, Vec, add_to_doubles
 
 
 cdef extern from "inlining.h":

@@ -2,7 +2,8 @@
 
 from libc.stdint cimport int64_t
 
-from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, Vec, doubles, load_doubles, prefetch
+from fastml._native.common.intrinsics cimport prefetch
+from fastml._native.common.simd cimport DOUBLE_LANES, Doubles, Vec, doubles, load_doubles
 from fastml._native.common.team cimport blocks
 
 ctypedef fused Cell:

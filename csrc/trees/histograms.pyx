@@ -10,7 +10,8 @@ from libc.math cimport frexp, ldexp
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from fastml._native.common.simd cimport Pair, prefetch
+from fastml._native.common.intrinsics cimport prefetch
+from fastml._native.common.simd cimport Pair
 from fastml._native.trees.binned cimport PANEL_STRIPES, STRIPE_CODES, BinnedTable, Feature, FeatureList, Panel
 from fastml._native.trees.codes cimport Code
 from fastml._native.trees.partition cimport Span

@@ -8,7 +8,8 @@ cimport cython
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from fastml._native.common.simd cimport Pair, prefetch
+from fastml._native.common.intrinsics cimport prefetch
+from fastml._native.common.simd cimport Pair
 from fastml._native.common.sort cimport index_of, key_of
 from fastml._native.common.team cimport Task, Team
 from fastml._native.trees.binned cimport BinnedTable, Feature, SortedList

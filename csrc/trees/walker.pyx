@@ -6,7 +6,7 @@ from libc.stdint cimport UINT16_MAX, int32_t, int64_t, uint16_t, uint32_t
 
 from fastml._native.common.arrays cimport allocate
 from fastml._native.common.bitset cimport bitset_bytes, has_bit
-from fastml._native.common.simd cimport prefetch
+from fastml._native.common.intrinsics cimport prefetch
 from fastml._native.trees.threshold_codes cimport ThresholdCodes
 
 

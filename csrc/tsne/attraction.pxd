@@ -4,7 +4,8 @@ from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from fastml._native.common.exp cimport log
-from fastml._native.common.simd cimport DOUBLE_LANES, VECTOR_BYTES, Doubles, Floats, Vec, doubles, prefetch
+from fastml._native.common.intrinsics cimport prefetch
+from fastml._native.common.simd cimport DOUBLE_LANES, VECTOR_BYTES, Doubles, Floats, Vec, doubles
 from fastml._native.tsne.student cimport MOST_DIMENSIONS, closeness, similarity
 
 cdef enum:
