@@ -23,6 +23,8 @@ from benchmarks.sweep.timing import time_calls
 
 SCORE_MARGIN = 0.03  # a rival whose score is further below the reference's did other work
 PATIENCE = 4  # seconds, on top of three times the reference's, after which another rival is not the fastest
+CLOSE, RERUNS = 1.5, 2  # a lead so small could be noise
+Outcomes = dict[str, tuple[dict[str, float], float]]  # by library, fastml and the reference first: see time_calls
 _processes: dict[str, tuple[Any, int]] = {}
 
 
@@ -59,24 +61,38 @@ def run(library: str, limit: float | None, *case: Any) -> Any:
     return None
 
 
-def race(index: int, variant: str, settings: Settings, is_busy: bool) -> Iterator[dict[str, Any]]:
-    (_, reference, *others), job, start = SUBJECTS[index].paths, (index, variant, settings, is_busy), perf_counter()
-    reference_run, limit = run(reference, None, *job), PATIENCE + 3 * (perf_counter() - start)
-    if not reference_run or not (our_run := run("fastml", None, *job)):
-        return
-    (theirs, their_score), (ours, our_score) = reference_run, our_run
-    margin = SCORE_MARGIN * max(1, abs(their_score))
-    outcomes = {library: outcome for library in others if (outcome := run(library, limit, *job))}
-    rivals = {library: seconds for library, (seconds, score) in outcomes.items() if not score < their_score - margin}
-    case = ", ".join(f"{name}={value}" for name, value in settings.items()) or variant
+def run_all(index: int, *case: Any) -> Outcomes:
+    """Empty unless both the reference and fastml ran."""
+    (_, reference, *others), start = SUBJECTS[index].paths, perf_counter()
+    reference_run, limit = run(reference, None, index, *case), PATIENCE + 3 * (perf_counter() - start)
+    if not reference_run or not (our_run := run("fastml", None, index, *case)):
+        return {}
+    outcomes = {library: outcome for library in others if (outcome := run(library, limit, index, *case))}
+    return {"fastml": our_run, reference: reference_run} | outcomes
+
+
+def race(index: int, variant: str, settings: Settings, is_busy: bool) -> list[dict[str, Any]]:
+    """A close race is run again, and every library keeps its best times."""
+    outcomes = run_all(index, variant, settings, is_busy)
+    name, case = SUBJECTS[index].name, ", ".join(f"{name}={value}" for name, value in settings.items()) or variant
+    if outcomes and min(cell["over rival"] for cell in cells_of(outcomes)) < CLOSE:
+        for _ in range(RERUNS):
+            for library, (times, score) in run_all(index, variant, settings, is_busy).items():
+                best = outcomes.setdefault(library, (times, score))[0]
+                best |= {call: min(seconds, times[call]) for call, seconds in best.items()}
+    return [{"subject": name, "case": case} | cell for cell in cells_of(outcomes)] if outcomes else []
+
+
+def cells_of(outcomes: Outcomes) -> Iterator[dict[str, Any]]:
+    (ours, our_score), (theirs, their_score), *_ = outcomes.values()
+    least_score = their_score - SCORE_MARGIN * max(1, abs(their_score))
+    rivals = {name: times for name, (times, score) in outcomes.items() if name != "fastml" and not score < least_score}
     for call, seconds in theirs.items():
-        best, rival = min(
-            (times[call], name) for name, times in (rivals | {reference: theirs}).items() if call in times
-        )
+        best, rival = min((times[call], name) for name, times in rivals.items() if call in times)
         yield {
-            **{"subject": SUBJECTS[index].name, "case": case, "call": call, "seconds": ours[call], "rival": rival},
+            **{"call": call, "seconds": ours[call], "rival": rival},
             **{"over rival": best / ours[call], "over reference": seconds / ours[call]},
-            **{"score": our_score, "reference score": their_score, "is worse": our_score < their_score - margin},
+            **{"score": our_score, "reference score": their_score, "is worse": our_score < least_score},
         }
 
 

@@ -57,7 +57,8 @@ def _best_time(call: Callable[[], Any], clock: Callable[[], float]) -> tuple[flo
 
 
 def _calls(subject: Subject, variant: Variant, make: Callable) -> Calls:
-    table, unseen = make_table(variant, subject.rows, 1), make_table(variant, subject.rows, 2).head(subject.queries)
+    with threadpool_limits(1):  # or BLAS's threads would still be spinning during the first calls
+        table, unseen = make_table(variant, subject.rows, 1), make_table(variant, subject.rows, 2).head(subject.queries)
     weights = {"sample_weight": table.weights} if variant.is_weighted else {}
     if variant.is_searched:
         yield from _search_calls(make(), table)
