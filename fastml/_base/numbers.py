@@ -159,6 +159,16 @@ def read_matrix_for(model: Any, X: Any, *, needs_names: bool = True, **options: 
     return numbers
 
 
+def in_c_order(values: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """Tables come in Fortran order, and turning a large one would otherwise be a serial stretch."""
+    if values.flags.c_contiguous or values.size < _FEWEST_SHARED_CELLS:
+        return np.ascontiguousarray(values)
+    turned, team = np.empty(values.shape, values.dtype), team_for(n_jobs, values.size / 4)
+    parts = zip(np.array_split(turned, team.size), np.array_split(values, team.size), strict=True)
+    team.map(lambda part: np.copyto(*part), parts)
+    return turned
+
+
 def is_matrix(values: Any) -> bool:
     """Whether restored values are of a kind that read_matrix gives."""
     is_laid_out = values.has_canonical_format if sparse.issparse(values) else values.flags.forc

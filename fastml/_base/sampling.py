@@ -34,13 +34,26 @@ def spread_rows(n_rows: int, count: int) -> np.ndarray:
 
 def middle_row(values: Any, peers: Peers = ALONE) -> np.ndarray:
     """A value near the middle of each column. Subtracting it removes any offset, and leaves a constant column zero."""
+    if peers.size > 1:
+        return peers.combine((_sampled_median(values), len(values)), _middle_of_middles)
+    return _median_of_medians(values) if values.shape[1] > len(values) else _sampled_median(values)
+
+
+def _sampled_median(values: Any) -> np.ndarray:
     sample = np.sort(values[spread_rows(len(values), 33)], axis=0)
-    middle = sample[len(sample) // 2].astype(np.float64)
-    return middle if peers.size == 1 else peers.combine((middle, len(values)), _middle_of_middles)
+    return sample[len(sample) // 2].astype(np.float64)
+
+
+def _median_of_medians(values: Any) -> np.ndarray:
+    """Of three each. To sort a sample of a few wide rows would take as long as to fit them."""
+    middle = values[np.arange(9) * len(values) // 9].reshape(3, 3, -1)
+    for _ in range(2):
+        middle = middle[0].clip(np.minimum(middle[1], middle[2]), np.maximum(middle[1], middle[2]))
+    return middle.astype(np.float64)
 
 
 def _middle_of_middles(parts: list[Any]) -> np.ndarray:
     """Each counts as often as its peer has rows."""
     middles, counts = zip(*parts, strict=True)
     ends = np.cumsum(counts)
-    return middle_row(np.array(middles)[np.searchsorted(ends, spread_rows(ends[-1], 33), "right")])
+    return _sampled_median(np.array(middles)[np.searchsorted(ends, spread_rows(ends[-1], 33), "right")])

@@ -79,7 +79,7 @@ class Design:
         values = self.numbers.values
         self.values = values = values.toarray() if sparse.issparse(values) else values
         if centre is True:
-            self.origin = _rough_middle_row(values) if self._is_wide else middle_row(values, self.peers)
+            self.origin = middle_row(values, self.peers)
         elif centre is not False:
             self.origin[:] = np.asarray(centre, values.dtype)
         return DenseDesign(MappedRows.of(values), self.origin, self.bias, self.in_float32, self.share.first)
@@ -204,11 +204,3 @@ class Design:
 def blas_for(size: int) -> AbstractContextManager:
     """BLAS's threads are worth waking only for a large matrix."""
     return serial_blas if size <= MOST_SERIAL else nullcontext()
-
-
-def _rough_middle_row(values: Any) -> np.ndarray:
-    """A median of medians of three. To sort a sample of few rows would take as long as to fit them."""
-    middle = values[np.arange(9) * len(values) // 9].reshape(3, 3, -1)
-    for _ in range(2):
-        middle = middle[0].clip(np.minimum(middle[1], middle[2]), np.maximum(middle[1], middle[2]))
-    return middle.astype(np.float64)

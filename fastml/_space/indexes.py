@@ -20,7 +20,7 @@ from fastml._space.metric import Metric
 Algorithm = Literal["auto", "brute", "kd_tree", "ball_tree"]
 
 WIDE = 1024  # columns, from which rows are better left untransposed
-_ALWAYS_TREE_COLUMNS, _MOST_BOXED_COLUMNS = 3, 12
+_ALWAYS_TREE_COLUMNS, _MOST_BOXED_COLUMNS, _MOST_TRIED_COLUMNS = 3, 12, 64
 _PROBES, _TRIAL_POINTS, _TRIAL_CELLS = 24, 2048, 1 << 17
 _RADIUS_PROBES, _FEWEST_PROBED, _MOST_PASSING = 6, 128, 0.15
 _BLOCK = 32
@@ -74,6 +74,8 @@ def _tree_if_quicker(points: np.ndarray, metric: Metric, leaf_size: int, k: int,
     # The cost of one point to brute force, against its cost in a leaf that a tree visits.
     break_even = (width + 4) / (24 * (width + 8)) if metric.has_squares else 0.13
     trial_size = max(_TRIAL_POINTS // 4, min(_TRIAL_POINTS, _TRIAL_CELLS // width))
+    if metric.has_squares and width > _MOST_TRIED_COLUMNS and n_points <= 4 * trial_size:
+        return None  # a few leaves would cost as much as sifting every point
     if width > 12 and n_points > 4 * trial_size:
         sample = _spread(points, trial_size)
         share = share_measured(Tree(sample, metric.name, metric.p, leaf_size, team), sample, 1)
@@ -94,9 +96,10 @@ def share_measured(tree: Tree, points: np.ndarray, k: int) -> float:
 
 def grid_for(points: np.ndarray, room: float) -> tuple[np.ndarray, float]:
     """A centre and a radius that take in the usual points with room to spare, whatever the outliers do."""
-    sample = _spread(points, max(64, min(1024, _GRID_SAMPLE_CELLS // points.shape[1]))).astype(np.float64)
+    gaps = _spread(points, max(64, min(1024, _GRID_SAMPLE_CELLS // points.shape[1]))).astype(np.float64, copy=False)
     centre = middle_row(points)
-    lengths = np.sort(np.linalg.norm(sample - centre, axis=1))
+    gaps -= centre
+    lengths = np.sqrt(np.sort(np.einsum("ij,ij->i", gaps, gaps)))
     usual = lengths[int(0.97 * len(lengths))]
     radius = room * (min(lengths[-1], 8 * usual) if usual else lengths[-1])
     return centre, max(radius, 1e-150) if radius else 1.0

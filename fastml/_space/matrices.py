@@ -18,7 +18,7 @@ from fastml._space.indexes import WIDE, build_inverted
 from fastml._space.metric import Metric
 from fastml._space.search import stays_dense, stays_sparse
 
-_MOST_ROWS_AT_ONCE = 192
+_ROWS_AT_ONCE, _CELLS_AT_ONCE = 192, 1 << 19  # a task has so many of one or the other, whichever is more
 _MIRRORED_FROM_WIDTH = 48
 _SAFE_IN_FLOAT32 = (1e-9, 1e15)
 _MOST_SUMMED_IN_FLOAT32 = 1 << 14  # longer sums drift
@@ -121,9 +121,11 @@ class Pairing:
                 finish_sums(formula, sums.ravel())
                 out[rows, first:] = sums
 
-        self.team.map(fill, self._blocks())
+        most = _ROWS_AT_ONCE if is_mirrored else max(_ROWS_AT_ONCE, _CELLS_AT_ONCE // len(points))
+        blocks = even_blocks(len(out), most, self.team)
+        self.team.map(fill, blocks)
         if is_mirrored:
-            self.team.map(lambda rows: mirror(out, rows.start, rows.stop), self._blocks())
+            self.team.map(lambda rows: mirror(out, rows.start, rows.stop), blocks)
         return out.astype(self.dtype, copy=False)
 
     def _from_inverted(self, metric: Metric, formula: Formula | None) -> np.ndarray:
@@ -162,12 +164,10 @@ class Pairing:
         shape = (self.X.shape[0], self.Y.shape[0])
         return allocate(shape, dtype, "Work on blocks of rows, or use fastml.neighbors to find only the near pairs.")
 
-    def _blocks(self) -> list[slice]:
-        return even_blocks(self.X.shape[0], _MOST_ROWS_AT_ONCE, self.team)
-
 
 def even_blocks(count: int, most: int, team: Team) -> list[slice]:
-    step = min(most, 6 * -(-count // (6 * team.size)))  # whole tiles
+    n_blocks = team.size * -(-count // (most * team.size))
+    step = min(most, 6 * -(-count // (6 * n_blocks)))  # whole tiles
     return [slice(first, min(first + step, count)) for first in range(0, count, step)]
 
 

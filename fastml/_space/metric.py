@@ -11,7 +11,7 @@ from scipy.spatial.distance import cdist
 from sklearn.exceptions import DataConversionWarning
 
 from fastml._base.memory import allocate
-from fastml._base.numbers import CompressedRows, Numbers
+from fastml._base.numbers import CompressedRows, Numbers, in_c_order
 from fastml._base.parameters import InvalidParameterError, Range, check_value
 from fastml._base.threads import team_for
 from fastml._base.warnings import warn
@@ -138,7 +138,7 @@ class Metric:
             return rows
         if self.name == "foreign":
             return self._as_cells(values)
-        points = np.ascontiguousarray(values if isinstance(values, np.ndarray) else values.toarray())
+        points = in_c_order(values if isinstance(values, np.ndarray) else values.toarray(), n_jobs)
         if self.name == "cosine":
             return unit_rows(points, team_for(n_jobs, points.size))
         return _on_sphere(points) if self.name == "haversine" else points

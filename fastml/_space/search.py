@@ -84,7 +84,7 @@ class Searcher:
         return np.concatenate(self._by_radius(Index.count_within, queries, radius, n_jobs))
 
     def visit_within(self, rows: np.ndarray, radius: float, visitor: Visitor, n_jobs: int | None) -> None:
-        """Show the visitor the neighbours of these points, which are not their own."""
+        """Show the visitor the neighbours of these points, which ascend and are not their own."""
         step = max(1, _CELLS_AT_ONCE // (self.points.shape[1] if self.is_indexed else self.count))
         step = self.count if isinstance(self.points, CompressedRows) else step
         for first in range(0, len(rows), step):
@@ -96,6 +96,8 @@ class Searcher:
         return self.count if queries is None else queries.values.shape[0]
 
     def _as_queries(self, rows: np.ndarray, n_jobs: int | None) -> Any:
+        if self.is_indexed and len(rows) == self.count:
+            return self.points
         if isinstance(self.points, CompressedRows):
             return CompressedRows.of(self.points.matrix()[rows])
         return self.points.take(rows, axis=0) if self.is_indexed else self._prepare(self.points[rows], n_jobs)

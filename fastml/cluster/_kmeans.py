@@ -86,7 +86,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find `cluster_centers_` and each row's `labels_`. y is ignored."""
         everything, (numbers, _, weights, kept, *_) = read_unlabelled(self, X, sample_weight, mapped=True)
-        largest, points = self._check_rows(everything), _points_of(numbers)
+        largest, points = self._check_rows(everything), _points_of(numbers, self.n_jobs)
         _check_enough(peers().sum(points.shape[0]), self.n_clusters)
         team, random = self._team(points), np.random.default_rng(peers().gather(draw_seed(self.random_state))[0])
         tolerance = self.tol and self.tol * self._mean_variance(points, weights)
@@ -134,7 +134,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def _nearest(self, numbers: Numbers, *, with_distances: bool) -> tuple[np.ndarray, Any]:
         """Each row's label, and its squared distance."""
-        points, centres = _points_of(numbers), self._centres
+        points, centres = _points_of(numbers, self.n_jobs), self._centres
         if isinstance(points, np.ndarray) and (len(centres) <= MOST_CENTRES or len(points) < _FEWEST_GRIDDED):
             labels, squares = FewCentres(points, centres, self._team(points)).nearest()
             if not squares.max() < _SAFE_SQUARE:  # which saves a pass over the rows
@@ -204,7 +204,7 @@ def kmeans_plusplus(
     check_value("n_local_trials", n_local_trials, Annotated[int, Range(1, MOST_AT_ONCE, "[]")] | None)
     check_value("random_state", random_state, RandomState)
     numbers = read_matrix(X)
-    largest, points = _EUCLIDEAN.check(numbers, None), _points_of(numbers)
+    largest, points = _EUCLIDEAN.check(numbers, None), _points_of(numbers, None)
     _check_enough(points.shape[0], n_clusters)
     weights, random = read_weights(sample_weight, points.shape[0]), np.random.default_rng(draw_seed(random_state))
     return greedy_seeds(points, largest, weights, n_clusters, n_local_trials, random, team_for(None, points.size))
@@ -215,8 +215,10 @@ def _check_enough(n_rows: int, n_clusters: int) -> None:
         raise ValueError(f"n_samples={n_rows} should be >= n_clusters={n_clusters}.")
 
 
-def _points_of(numbers: Numbers) -> Any:
+def _points_of(numbers: Numbers, n_jobs: int | None) -> Any:
     values = numbers.values
     if isinstance(values, MappedRows):
         return values
-    return values.tocsr() if stays_sparse(values, _EUCLIDEAN) else _EUCLIDEAN.coordinates(values, 1, compressed=False)
+    if stays_sparse(values, _EUCLIDEAN):
+        return values.tocsr()
+    return _EUCLIDEAN.coordinates(values, n_jobs, compressed=False)

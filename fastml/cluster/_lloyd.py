@@ -37,9 +37,11 @@ class _Tally(NamedTuple):
         return _Tally(sums, origins, self.has_moved or other.has_moved)
 
     def means(self, of_empty: np.ndarray) -> np.ndarray:
-        weights = self.sums[:, -1:]
-        offsets = np.divide(self.sums[:, :-1], weights, np.zeros(of_empty.shape), where=weights > 0)
-        return np.where(weights > 0, offsets + self.origins, of_empty)
+        is_empty = self.sums[:, -1] <= 0
+        means = self.sums[:, :-1] / np.where(is_empty, 1, self.sums[:, -1])[:, None]
+        means += self.origins
+        means[is_empty] = of_empty[is_empty]
+        return means
 
 
 def run_lloyd(
