@@ -39,7 +39,7 @@ versions: build
 	$(VENV)-oldest/bin/python -m pytest -q -o pythonpath="build/oldest ." $(PORTABLE_TESTS)
 
 # See docs/safety.md. LEVEL=avx2 picks an instruction set; TESTS="tests/safety -x" replaces pytest's arguments.
-LEVEL ?= $(if $(shell grep -sm1 avx512_vbmi2 /proc/cpuinfo),avx512,$(if $(shell grep -sm1 avx2 /proc/cpuinfo),avx2,baseline))
+LEVEL ?= $(if $(shell grep -sm1 avx512bw /proc/cpuinfo),avx512,$(if $(shell grep -sm1 avx2 /proc/cpuinfo),avx2,baseline))
 CHECKED := build/checked/lib
 SANITIZED := PYTHONSAFEPATH=1 PYTHONPATH="$(abspath $(CHECKED)):$(CURDIR)" \
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \

@@ -25,7 +25,7 @@ BUILD = Path("build/checked" if CHECKED else "build")
 CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
 
 AVX2 = ["-march=x86-64-v3"]
-AVX512 = ["-march=x86-64-v4", "-mavx512vbmi", "-mavx512vbmi2", "-mavx512vnni", "-mprefer-vector-width=512"]
+AVX512 = ["-march=x86-64-v4", "-mprefer-vector-width=512"]
 LEVELS = {"baseline": []} | ({"avx2": AVX2, "avx512": AVX512} if platform.machine() == "x86_64" else {})
 
 # Apple's compiler understands OpenMP but leaves the runtime to Homebrew's libomp.

@@ -16,9 +16,13 @@ from fastml._native.common.simd cimport VECTOR_BYTES, Floats, Vec, Words, dot
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.distances.grid cimport GRID_RADIUS, Placed
 from fastml._native.distances.sieve cimport Sieve
-from fastml._native.distances.tile cimport PANEL_BYTES, PRODUCT, TILE_ROWS, TILE_VECS, add_tile
+from fastml._native.distances.tile cimport PANEL_BYTES, TILE_ROWS, TILE_VECS, add_grid_tile
 
 import numpy as np
+
+
+cdef extern from "inlining.h":
+    pass
 
 cdef enum:
     LANES = VECTOR_BYTES // 4
@@ -235,7 +239,7 @@ cdef class DenseLloyd:
             desk.upcoming += 64 * desk.lines
             for v in range(TILE_ROWS * TILE_VECS):
                 tile[v] = Vec[int32_t].all(self.offsets[group * TILE_ROWS + v // TILE_VECS])
-            add_tile[int32_t](PRODUCT, &self.words[group * TILE_ROWS, 0], panel, self.words.shape[1], tile)
+            add_grid_tile(&self.words[group * TILE_ROWS, 0], panel, self.words.shape[1], tile)
             for v in range(TILE_ROWS * TILE_VECS):
                 tile[v].store(desk.scores + group * TILE_ROWS * PANEL + v * LANES)
 

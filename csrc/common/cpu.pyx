@@ -8,8 +8,7 @@ cdef extern from *:
     #define HAS(feature) 0
     #endif
     #define HAS_AVX2 (HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2"))
-    #define HAS_AVX512 (HAS("avx512bw") && HAS("avx512cd") && HAS("avx512dq") && HAS("avx512vl") \\
-                        && HAS("avx512vbmi") && HAS("avx512vbmi2") && HAS("avx512vnni"))
+    #define HAS_AVX512 (HAS("avx512bw") && HAS("avx512cd") && HAS("avx512dq") && HAS("avx512vl"))
     """
     const bint HAS_AVX2, HAS_AVX512
 

@@ -186,13 +186,25 @@ inline void add_to_doubles(Vec<float> values, double* totals) {
         add_to_doubles(Doubles::convert(lanes + half * DOUBLE_LANES), totals + half * DOUBLE_LANES);
 }
 
-// Each lane of a and b holds two int16. Adds both of their products to the lane of `sums`.
-inline Words add_pair_products(Words sums, Words a, Words b) {
+// Whether the CPU multiplies and adds pairs in one instruction. The first CPUs with AVX-512 do not.
+inline bool can_fuse_pairs() {
 #if defined(__AVX512F__)
-    asm("vpdpwssd %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));  // GCC copies the intrinsic's sum twice
-    return sums;
-#elif defined(X86)
-    return {sums.raw + (Words::Raw)X86(madd_epi16)((X86_TYPE(i))a.raw, (X86_TYPE(i))b.raw)};
+    return __builtin_cpu_supports("avx512vnni");
+#else
+    return false;
+#endif
+}
+
+// Each lane of a and b holds two int16. Adds both of their products to the lane of `sums`.
+inline Words add_pair_products(Words sums, Words a, Words b, bool fused) {
+#if defined(__AVX512F__)
+    if (fused) {
+        asm("vpdpwssd %2, %1, %0" : "+v"(sums.raw) : "v"(a.raw), "v"(b.raw));  // GCC copies the intrinsic's sum twice
+        return sums;
+    }
+#endif
+#if defined(X86)
+    return {rounded(sums.raw + (Words::Raw)X86(madd_epi16)((X86_TYPE(i))a.raw, (X86_TYPE(i))b.raw))};
 #else
     auto low = [](Words pairs) { return (Words::Raw)((Vec<uint32_t>::Raw)pairs.raw << 16) >> 16; };
     return {sums.raw + low(a) * low(b) + (a.raw >> 16) * (b.raw >> 16)};

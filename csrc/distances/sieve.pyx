@@ -18,7 +18,7 @@ from fastml._native.distances.best cimport POOLED, Best, Neighbour, offer, offer
 from fastml._native.distances.grid cimport GRID_RADIUS, Grid, Placed, place
 from fastml._native.distances.index cimport Batch, Index
 from fastml._native.distances.metric cimport BLOCK, COSINE, gauge_limit, metric_of
-from fastml._native.distances.tile cimport PANEL_BYTES, PRODUCT, TILE_ROWS, TILE_VECS, add_tile, panels_per_chunk
+from fastml._native.distances.tile cimport PANEL_BYTES, TILE_ROWS, TILE_VECS, add_grid_tile, panels_per_chunk
 
 import numpy as np
 
@@ -195,7 +195,7 @@ cdef class Sifting:
             for row in range(TILE_ROWS):
                 for v in range(TILE_VECS):
                     scores[row * TILE_VECS + v] = Vec[int32_t].load(self.sieve.offsets + panel * PANEL + v * LANES)
-            add_tile[int32_t](PRODUCT, rows, self.sieve.panels + panel * PANEL * words, words, scores)
+            add_grid_tile(rows, self.sieve.panels + panel * PANEL * words, words, scores)
             hit_rows = 0
             for row in range(TILE_ROWS):
                 highest = scores[row * TILE_VECS]

@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t
 
 from fastml._native.common.intrinsics cimport trailing_zeros
 from fastml._native.common.rows cimport Rows, value_at
-from fastml._native.common.simd cimport VECTOR_BYTES, Vec, add_pair_products
+from fastml._native.common.simd cimport VECTOR_BYTES, Vec, add_pair_products, can_fuse_pairs
 
 cdef enum:
     TILE_ROWS = 6
@@ -20,7 +20,7 @@ cdef enum:
     MOST_LANES = 16
     MOST_PACKED = 64                           # points in a panel
 
-# An int32 holds two neighbouring columns as int16, and takes only PRODUCT.
+# An int32 holds two neighbouring columns as int16, and takes only the products.
 ctypedef fused Cell:
     float
     double
@@ -31,11 +31,12 @@ cdef enum Term:
     SQUARED_GAP
     ABSOLUTE_GAP
     LARGEST_GAP
+    FUSED_PRODUCT  # of int16 pairs, in an instruction that only some CPUs have
 
 
 cdef inline Vec[Cell] with_term(Term term, Vec[Cell] sums, Vec[Cell] a, Vec[Cell] b) noexcept nogil:
     if Cell is int32_t:
-        return add_pair_products(sums, a, b)
+        return add_pair_products(sums, a, b, term == FUSED_PRODUCT)
     elif term == PRODUCT:
         return sums + a * b
     elif term == SQUARED_GAP:
@@ -51,6 +52,16 @@ cdef inline void add_tile(
 ) noexcept nogil:
     """sums[row * TILE_VECS + v] gains its terms. `term` should be a constant, and `sums` a local array."""
     add_strip_of_tile[Cell](term, rows, panel, width, TILE_VECS, sums)
+
+
+cdef inline void add_grid_tile(
+    const int32_t* rows, const int32_t* panel, Py_ssize_t words, Vec[int32_t]* sums
+) noexcept nogil:
+    """The products of int16 pairs, which are exact either way."""
+    if can_fuse_pairs():
+        add_tile[int32_t](FUSED_PRODUCT, rows, panel, words, sums)
+    else:
+        add_tile[int32_t](PRODUCT, rows, panel, words, sums)
 
 
 cdef inline void add_strip_of_tile(
