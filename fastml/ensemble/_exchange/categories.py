@@ -62,7 +62,8 @@ def _write_column(levels: list[Any], label: str) -> tuple[dict[str, Any], list[A
 
 
 def _read_column(encoding: Any) -> list[Any]:
-    values = integers([encoding], "values")
+    is_recent_text = isinstance(encoding, dict) and "utf8_bytes" in encoding  # from version 3.5
+    values = integers([encoding], "utf8_bytes" if is_recent_text else "values")
     if "offsets" not in encoding:
         return values.tolist()
     offsets = integers([encoding], "offsets").tolist() or [0]
