@@ -75,7 +75,7 @@ cdef class Grower:
                 self.prune()
             self.collect_leaves()
             if refit is not None:
-                refit.refit(self.partition, &self.leaves, &scores[0], self.learning_rate)
+                refit.refit(self.partition, &self.leaves, &scores[0])
             self.record(recorder)
             self.partition.add_to_scores(self.leaves, &scores[0])
         return [self.node(leaf.node).n_rows for leaf in self.leaves]

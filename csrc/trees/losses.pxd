@@ -1,4 +1,5 @@
 # Each boosting loss, and its gradient and hessian with respect to the raw score.
+# Where the true hessian can vanish beside the gradient, XGBoost 3.5's stand-in keeps the steps bounded.
 
 from fastml._native.common.exp cimport exp, log, log1p
 from fastml._native.common.simd cimport Doubles, Pairs, doubles
@@ -10,7 +11,7 @@ cpdef enum Loss:
     PINBALL       # its parameter is the quantile
     PSEUDO_HUBER  # its parameter is the slope
     HUBER         # so is this one's
-    POISSON       # its parameter inflates the hessian by exp(parameter), which shortens the steps
+    POISSON
     LOGISTIC
     EXPONENTIAL   # AdaBoost's; the score is half the log-odds
     SOFTMAX       # the target is the class number
@@ -31,17 +32,19 @@ cdef inline Pairs pinball(Doubles score, Doubles y, double quantile) noexcept no
 
 
 cdef inline Pairs pseudo_huber(Doubles score, Doubles y, double slope) noexcept nogil:
+    """The curvature is that of a parabola which lies above the loss, so no step can raise it."""
     cdef Doubles residual = score - y
     cdef Doubles damping = doubles(slope) / (residual * residual + slope * slope).sqrt()
-    return Pairs.of(residual * damping, damping * damping * damping)
+    return Pairs.of(residual * damping, damping)
 
 
 cdef inline Pairs huber(Doubles score, Doubles y, double slope) noexcept nogil:
     return Pairs.of((score - y).clip(-slope, slope), doubles(1))
 
 
-cdef inline Pairs poisson(Doubles score, Doubles y, double inflation) noexcept nogil:
-    return Pairs.of(exp(score) - y, exp(score + inflation))
+cdef inline Pairs poisson(Doubles score, Doubles y) noexcept nogil:
+    cdef Doubles mean = exp(score)
+    return Pairs.of(mean - y, (mean * 2 + y) * (1.0 / 3))
 
 
 cdef inline Pairs logistic(Doubles score, Doubles y) noexcept nogil:
@@ -55,9 +58,13 @@ cdef inline Pairs exponential(Doubles score, Doubles y) noexcept nogil:
 
 
 cdef inline Pairs cross_entropy(Doubles probability, Doubles y, double k) noexcept nogil:
-    """Twice the hessian's diagonal bounds the whole matrix, so the classes can take their steps together."""
-    cdef Doubles hessian = probability * (doubles(1) - probability) * 2
-    return Pairs.of((probability - 1).where(y == k, probability), hessian.max(smallest_hessian()))
+    """With the gradient's size as the curvature, no step exceeds one."""
+    cdef Doubles gradient = (probability - 1).where(y == k, probability)
+    return Pairs.of(gradient, gradient.abs().max(smallest_hessian()))
+
+
+cdef inline Doubles true_softmax_hessian(Doubles probability) noexcept nogil:
+    return (probability * (doubles(1) - probability)).max(smallest_hessian())
 
 
 cdef inline Pairs derivatives(Loss loss, Doubles x, Doubles y, double parameter) noexcept nogil:
@@ -75,7 +82,7 @@ cdef inline Pairs derivatives(Loss loss, Doubles x, Doubles y, double parameter)
         return huber(x, y, parameter)
     if loss == EXPONENTIAL:
         return exponential(x, y)
-    return poisson(x, y, parameter)
+    return poisson(x, y)
 
 
 cdef inline Doubles value(Loss loss, Doubles x, Doubles y, double parameter) noexcept nogil:

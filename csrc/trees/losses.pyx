@@ -110,6 +110,8 @@ cdef class Gradients:
             weights = &self.weights[start]
         while i < count:
             pairs = derivatives(loss, load_doubles(x + i), load_doubles(y + i), parameter)
+            if curvatures and loss == SOFTMAX:
+                pairs.h = true_softmax_hessian(load_doubles(x + i))
             if weights:
                 weight = load_doubles(weights + i)
                 pairs = Pairs.of(pairs.g * weight, pairs.h * weight)

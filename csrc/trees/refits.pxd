@@ -7,11 +7,8 @@ cdef class Refit:
     cdef Partition partition
     cdef Leaf* leaves
     cdef const double* scores
-    cdef double learning_rate
 
-    cdef int refit(
-        self, Partition partition, vector[Leaf]* leaves, const double* scores, double learning_rate
-    ) except -1 nogil
+    cdef int refit(self, Partition partition, vector[Leaf]* leaves, const double* scores) except -1 nogil
     cdef double prepare(self, Py_ssize_t n_leaves) except -1 nogil
     cdef int finish(self, Py_ssize_t n_leaves) except -1
     cdef void run_task(self, Py_ssize_t leaf, int thread) noexcept nogil

@@ -1,7 +1,6 @@
 """Values for a grown tree's leaves other than the -G / H that it was grown by."""
 
 cimport cython
-from libc.math cimport sqrt
 from libcpp.vector cimport vector
 
 from fastml._native.common.quantile cimport Weighted, select_quantile
@@ -12,12 +11,10 @@ import numpy as np
 
 
 cdef class Refit:
-    cdef int refit(
-        self, Partition partition, vector[Leaf]* leaves, const double* scores, double learning_rate
-    ) except -1 nogil:
+    cdef int refit(self, Partition partition, vector[Leaf]* leaves, const double* scores) except -1 nogil:
         with gil:
             self.partition = partition
-        self.leaves, self.scores, self.learning_rate = leaves.data(), scores, learning_rate
+        self.leaves, self.scores = leaves.data(), scores
         partition.team.run(<Task>Refit.run_task, self, leaves.size(), self.prepare(leaves.size()))
         with gil:
             return self.finish(leaves.size())
@@ -60,15 +57,13 @@ cdef class NewtonSteps(Refit):
 cdef class Quantiles(Refit):
     """The weighted quantile of each leaf's residuals. Where an interval will do, its middle or its `lowest` end.
 
-    Among peers, settle(each leaf's residuals and weights, quantile, harms) gives the (leaf, value) pairs to set.
+    Among peers, settle(each leaf's residuals and weights, quantile) gives the leaves' values.
     """
 
     cdef const double[::1] target, weights
     cdef double quantile
     cdef bint lowest
     cdef object settle
-    cdef public double slope
-    cdef vector[double] harms  # for each leaf, what its own step would add to the loss; it is kept unless positive
     cdef vector[Weighted] residuals
     cdef vector[Py_ssize_t] starts
 
@@ -81,7 +76,6 @@ cdef class Quantiles(Refit):
         self.starts.resize(1)
         for leaf in range(n_leaves):
             self.starts.push_back(self.starts.back() + self.partition.count(self.leaves[leaf].node))
-        self.harms.resize(n_leaves)
         self.residuals.resize(max(self.starts.back(), 1))
         return 8 * self.starts.back()
 
@@ -97,43 +91,26 @@ cdef class Quantiles(Refit):
                 if self.weights is not None:
                     residuals[count].second *= self.weights[row]
                 count += 1
-        self.harms[leaf] = self.harm(residuals, count, self.learning_rate * self.leaves[leaf].value)
-        if self.harms[leaf] <= 0 or self.settle is not None:
-            return self.leaves[leaf].value
-        return self.value_among(residuals, count) if count else 0
+        return self.value_among(residuals, count) if count and self.settle is None else 0
 
     cdef int finish(self, Py_ssize_t n_leaves) except -1:
         if self.settle is None:
             return 0
         pairs = np.asarray(<double[:self.residuals.size(), :2]><double*>self.residuals.data())
         groups = [pairs[self.starts[leaf]:self.starts[leaf + 1]].T for leaf in range(n_leaves)]
-        for leaf, value in self.settle(groups, self.quantile, np.array(self.harms)):
+        for leaf, value in enumerate(self.settle(groups, self.quantile)):
             self.leaves[leaf].value = value
         return 0
-
-    cdef double harm(self, const Weighted* residuals, Py_ssize_t count, double step) noexcept nogil:
-        return 1
 
     cdef double value_among(self, Weighted* residuals, Py_ssize_t count) noexcept nogil:
         return select_quantile(residuals, count, self.quantile, self.lowest)
 
 
 @cython.final
-cdef class GuardedSteps(Quantiles):
-    """Keeps the Newton step of each leaf, unless that would raise the pseudo-Huber loss with this `slope`."""
-
-    cdef double harm(self, const Weighted* residuals, Py_ssize_t count, double step) noexcept nogil:
-        cdef double before, after, change = 0, floor = self.slope * self.slope
-        cdef Py_ssize_t i
-        for i in range(count):
-            before, after = residuals[i].first, residuals[i].first - step
-            change += residuals[i].second * (sqrt(after * after + floor) - sqrt(before * before + floor))
-        return change
-
-
-@cython.final
 cdef class HuberSteps(Quantiles):
     """The median, moved by the mean of the deviations from it, clipped to the `slope` (Friedman, 2001)."""
+
+    cdef public double slope
 
     cdef double value_among(self, Weighted* residuals, Py_ssize_t count) noexcept nogil:
         cdef double median = Quantiles.value_among(self, residuals, count), shift = 0, total = 0

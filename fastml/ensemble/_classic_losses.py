@@ -127,5 +127,5 @@ class MultinomialLoss(BinomialLoss):
         return logs - logs.mean(axis=1, keepdims=True)
 
     def _step_factor(self) -> float:
-        """Friedman's (K - 1) / K, and 2 for the kernel's doubled hessian."""
-        return 2 - 2 / len(self.parameters)
+        """Friedman's (K - 1) / K."""
+        return 1 - 1 / len(self.parameters)

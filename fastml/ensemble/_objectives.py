@@ -15,7 +15,7 @@ from fastml._base.targets import read_numbers
 from fastml._native.common.team import Team
 from fastml._native.trees.losses import Gradients, Loss
 from fastml._native.trees.predictor import Link
-from fastml._native.trees.refits import GuardedSteps, Quantiles, Refit, weighted_quantile
+from fastml._native.trees.refits import Quantiles, Refit, weighted_quantile
 from fastml.metrics._inputs import total_weight
 
 # Squares of gradient sums, times hessian sums, must stay finite.
@@ -99,15 +99,6 @@ def _quantile(target: np.ndarray, weights: np.ndarray | None, quantile: float) -
     return shared_quantiles([(target, np.ones(len(target)) if weights is None else weights)], quantile)[0]
 
 
-def _settler() -> Callable | None:
-    return _settle_leaves if peers().size > 1 else None
-
-
-def _settle_leaves(groups: list, quantile: float, harms: np.ndarray) -> Iterator[tuple[int, float]]:
-    leaves = np.flatnonzero(peers().sum(harms) > 0).tolist()
-    return zip(leaves, shared_quantiles([groups[leaf] for leaf in leaves], quantile), strict=True)
-
-
 class Quantile(Objective):
     loss, default_metric = Loss.PINBALL, "quantile"
 
@@ -116,9 +107,8 @@ class Quantile(Objective):
 
     def goals(self, targets: np.ndarray, weights: np.ndarray | None, team: Team) -> Goals:
         slopes = super().goals(targets, weights, team)
-        refits = [
-            Quantiles(target, weights, quantile, False, _settler()) for target, quantile in self._outputs(targets)
-        ]
+        settle = shared_quantiles if peers().size > 1 else None
+        refits = [Quantiles(target, weights, quantile, False, settle) for target, quantile in self._outputs(targets)]
         return lambda scores: [goal._replace(refit=refit) for goal, refit in zip(slopes(scores), refits, strict=True)]
 
     def _outputs(self, targets: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
@@ -132,10 +122,9 @@ class AbsoluteError(Quantile):
 
 
 class PseudoHuber(Objective):
-    """Far from its minimum this loss is absolute error: it has little curvature, and Newton's steps run wild.
+    """Far from its minimum this loss is absolute error, with too little curvature to outweigh the penalties.
 
-    So a leaf whose step would raise the loss takes its median instead, and a round in which nearly all residuals are
-    that far out is a round of absolute error.
+    So a round in which nearly all residuals are that far out is a round of absolute error.
     """
 
     loss, default_metric = Loss.PSEUDO_HUBER, "mphe"
@@ -147,12 +136,9 @@ class PseudoHuber(Objective):
     def goals(self, targets: np.ndarray, weights: np.ndarray | None, team: Team) -> Goals:
         newton, absolute = super().goals(targets, weights, team), self._absolute_error().goals(targets, weights, team)
         least = self.least_mean_hessian * peers().sum(total_weight(targets[0], weights))
-        guards = [GuardedSteps(target, weights, 0.5, False, _settler()) for target in targets]
-        for guard, slope in zip(guards, self.parameters, strict=True):
-            guard.slope = slope
 
         def at(scores: np.ndarray) -> list[TreeGoal]:
-            goals = [goal._replace(refit=guard) for goal, guard in zip(newton(scores), guards, strict=True)]
+            goals = newton(scores)
             if all(goal.hessian >= least for goal in goals):
                 return goals
             return [goal if goal.hessian >= least else flat for goal, flat in zip(goals, absolute(scores), strict=True)]
@@ -189,7 +175,7 @@ class Logistic(Objective):
 
 class Softmax(Objective):
     loss, link, default_metric = Loss.SOFTMAX, Link.SOFTMAX, "mlogloss"
-    has_flat_hessians, largest_hessian = False, 0.5
+    has_flat_hessians = False
 
     def best_constant(self, targets: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         logs = np.log(peers().sum(np.bincount(targets[0].astype(np.intp), weights, len(self.parameters))))

@@ -29,8 +29,6 @@ from fastml.ensemble._xgb_parameters import PARAMETERS_DOC
 from fastml.ensemble._xgb_training import _XGBTrainer
 from fastml.metrics._scoring import Regressor
 
-_POISSON_MAX_DELTA_STEP = 0.7
-
 
 @with_parameters
 class XGBClassifier(BoostedClassifier, ModelFiles, _XGBTrainer):
@@ -142,11 +140,6 @@ class XGBRegressor(Regressor, ModelFiles, _XGBTrainer):
         predictions = super()._scores_to_predictions(scores)
         return predictions[:, 1:] if self._link == Link.SIGMOID else predictions
 
-    def _max_delta_step(self) -> float:
-        if self.max_delta_step is None and self.objective == "count:poisson":
-            return _POISSON_MAX_DELTA_STEP
-        return super()._max_delta_step()
-
     def _objective(self, y: np.ndarray, n_classes: int) -> Objective:
         for name, owner in (("quantile_alpha", "reg:quantileerror"), ("huber_slope", "reg:pseudohubererror")):
             if getattr(self, name) is not None and self.objective != owner:
@@ -162,7 +155,7 @@ class XGBRegressor(Regressor, ModelFiles, _XGBTrainer):
             case "reg:quantileerror":
                 return Quantile(self._quantiles(len(each_target)) * each_target)
             case "count:poisson":
-                return Poisson(each_target * self._max_delta_step())
+                return Poisson(each_target)
             case "reg:logistic" | "binary:logistic":
                 return Logistic(each_target)
         return Objective(each_target)

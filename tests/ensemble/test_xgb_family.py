@@ -108,8 +108,8 @@ def logistic(y, raw):
 
 
 def cross_entropy(y, raw):
-    p = softmax(raw, axis=1)
-    return p - (y[:, None] == np.arange(3)), 2 * p * (1 - p)
+    errors = softmax(raw, axis=1) - (y[:, None] == np.arange(3))
+    return errors, abs(errors)
 
 
 @pytest.mark.parametrize(("objective", "edges"), [(squared_error, None), (logistic, [1]), (cross_entropy, [0, 2])])

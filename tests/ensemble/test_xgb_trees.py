@@ -49,8 +49,6 @@ def assert_equals_reference(X, y, weights, objective, rules, n_rounds=3, **extra
     cls = XGBClassifier if is_classification(objective) else XGBRegressor
     model = cls(objective=objective, n_estimators=n_rounds, **rules, **extra).fit(X, y, sample_weight=weights)
     dense = X.toarray() if sparse.issparse(X) else X
-    if objective == "count:poisson":
-        rules = {"max_delta_step": 0.7} | rules
     expected = boost(
         dense, y, objective, model._trees.base, n_rounds, Rules(**rules), weights, extra.get("quantile_alpha")
     )
@@ -111,7 +109,6 @@ def test_small_nodes_of_wide_sparse_rows_match_the_reference(rng, rules):
 
 @pytest.mark.parametrize(
     ("objective", "rules"),
-    # At a smaller slope, XGBoost takes pseudo-Huber steps that raise the loss.
     [(objective, {"huber_slope": 3} if "huber" in objective else {}) for objective in OBJECTIVES]
     + [("reg:squarederror", rules) for rules in RULES[1:]],
     ids=str,
@@ -119,6 +116,8 @@ def test_small_nodes_of_wide_sparse_rows_match_the_reference(rng, rules):
 def test_trees_equal_xgboosts(objective, rules):
     if {"reg_alpha", "monotone_constraints"} <= rules.keys() and Version(xgboost.__version__) < Version("3.4"):
         pytest.skip("older XGBoost scores constrained splits differently under L1")
+    if objective not in ("reg:squarederror", "binary:logistic") and Version(xgboost.__version__) < Version("3.5"):
+        pytest.skip("older XGBoost takes another curvature for this loss")
     X, y, weights = make_problem(objective, 20_000, n_values=40)
     settings = {"objective": objective, "n_estimators": 4, "max_depth": 4, "base_score": 0.5, "min_child_weight": 20}
     name = "XGBClassifier" if is_classification(objective) else "XGBRegressor"

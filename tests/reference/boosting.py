@@ -87,16 +87,16 @@ def derivatives(objective, scores, y, quantile):
         case "reg:squarederror":
             return residual, np.ones_like(scores)
         case "reg:pseudohubererror":
-            return residual / np.sqrt(1 + residual**2), (1 + residual**2) ** -1.5
+            return residual / np.sqrt(1 + residual**2), (1 + residual**2) ** -0.5
         case "reg:quantileerror":
             return np.where(residual > 0, 1 - quantile, -quantile) * (residual != 0), np.ones_like(scores)
         case "count:poisson":
-            return np.exp(scores) - y[:, None], np.exp(scores + 0.7)
+            return np.exp(scores) - y[:, None], (2 * np.exp(scores) + y[:, None]) / 3
         case "binary:logistic":
             return expit(scores) - y[:, None], expit(scores) * expit(-scores)
         case "multi:softprob":
-            p = softmax(scores, axis=1)
-            return p - np.eye(p.shape[1])[y], 2 * p * (1 - p)
+            errors = softmax(scores, axis=1) - np.eye(scores.shape[1])[y]
+            return errors, abs(errors)
 
 
 def boost(X, y, objective, base, n_rounds, rules, weights=None, quantile=None):

@@ -6,13 +6,12 @@ class NewtonSteps(Refit):
     def __init__(self, curvatures: np.ndarray, factor: float) -> None: ...
 
 class Quantiles(Refit):
-    slope: float
     def __init__(
         self, target: np.ndarray, weights: np.ndarray | None, quantile: float, lowest: bool, settle: object = None
     ) -> None: ...
 
-class GuardedSteps(Quantiles): ...
-class HuberSteps(Quantiles): ...
+class HuberSteps(Quantiles):
+    slope: float
 
 def weighted_quantile(
     values: np.ndarray, weights: np.ndarray | None, quantile: float, lowest: bool = False
