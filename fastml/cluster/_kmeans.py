@@ -114,7 +114,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
     def transform(self, X: Any) -> np.ndarray:
         """The distance to each centre."""
         numbers, centres = read_matrix_for(self, X), self._centres
-        largest = max(_EUCLIDEAN.check(numbers, self.n_jobs, is_query=True), abs(centres).max())
+        largest = max(_EUCLIDEAN.check(numbers, self.n_jobs, is_query=True), float(abs(centres).max()))
         distances = Pairing(numbers.values, centres, largest, self.n_jobs).distances(_EUCLIDEAN)
         return distances.astype(numbers.values.dtype, copy=False)
 

@@ -51,7 +51,8 @@ class Map(Part, saved_name="map"):
 
     def _is_sound(self) -> bool:
         positions = self.positions
-        return positions.shape[1:] in [(1,), (2,), (3,)] and abs(positions).max() < WIDEST_MAP and 0 <= self.angle <= 1
+        is_map = positions.shape[1:] in [(1,), (2,), (3,)] and float(abs(positions).max()) < WIDEST_MAP
+        return is_map and 0 <= self.angle <= 1
 
     @cached_property
     def cells(self) -> Any:

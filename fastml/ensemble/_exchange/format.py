@@ -38,10 +38,10 @@ class Contents:
     best: tuple[int, float] | None  # early stopping's round and score
 
 
-def to_float32(numbers: np.ndarray) -> np.ndarray:
+def to_float32(numbers: np.ndarray | np.floating) -> np.ndarray:
     """Numbers that are too large become infinite."""
     with np.errstate(over="ignore"):
-        return numbers.astype(np.float32)
+        return np.array(numbers, np.float32)
 
 
 def to_thresholds(conditions: np.ndarray) -> np.ndarray:
