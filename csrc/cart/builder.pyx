@@ -46,7 +46,8 @@ cdef class Builder:
         self.splitter.scanner.min_weight = self.min_weight_share * sample.weight
         self.features.assign(sample.features, sample.features + sample.n_features)
         self.unlisted.clear()
-        self.place_of.assign(self.table.by_row.first_codes.size(), sample.n_features)
+        self.place_of.clear()
+        self.place_of.resize(self.table.by_row.first_codes.size(), sample.n_features)
         for place in reversed(range(0 if self.place_of.empty() else sample.n_features)):
             self.place_of[sample.features[place]] = place
             if not self.table.columns[sample.features[place]].is_listed:

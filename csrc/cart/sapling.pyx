@@ -92,7 +92,8 @@ cdef class Harvest:
         cdef size_t position = 0
         cdef Place at
         self.recorder.begin_tree()
-        self.pure_rows.assign(tree.n_values, -1)
+        self.pure_rows.clear()
+        self.pure_rows.resize(tree.n_values, -1)
         while position < order.size():
             at, position = order[position], position + 1
             prefetch(&order[min(position + LOOK_AHEAD, order.size() - 1)].node.left)
