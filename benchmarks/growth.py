@@ -96,9 +96,9 @@ def main() -> None:
     arguments = parser.parse_args()
     os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     rows = [compare(name, arguments.data) for name in tqdm(arguments.races)]
-    print(table := report.markdown(HEADINGS, rows))
+    print(report.markdown(HEADINGS, rows))
     if arguments.write_docs:
-        report.write_section("growth", table)
+        report.write_section("growth", report.markdown(HEADINGS, report.merged("growth", rows)))
 
 
 if __name__ == "__main__":

@@ -72,12 +72,15 @@ def describe_machine(cpu: str) -> str:
 
 
 def write_races(rows: list[list[str]], machine: str) -> None:
-    """Replace these races' rows, and keep those of races that did not run."""
-    table = _around("results")[1].splitlines()
-    old = [[cell.strip() for cell in line.strip("|").split("|")] for line in table if line.startswith("|")]
-    merged = {row[0]: row for row in old[2:] + rows}
-    write_section("results", f"{machine}\n\n{markdown(HEADINGS, list(merged.values()))}")
+    write_section("results", f"{machine}\n\n{markdown(HEADINGS, merged('results', rows))}")
     chart.write(chart.PAGE)
+
+
+def merged(section: str, rows: list[list[str]]) -> list[list[str]]:
+    """These races' rows, among the section's rows for races that did not run."""
+    table = _around(section)[1].splitlines()
+    old = [[cell.strip() for cell in line.strip("|").split("|")] for line in table if line.startswith("|")]
+    return list({row[0]: row for row in old[2:] + rows}.values())
 
 
 def write_section(name: str, text: str) -> None:
