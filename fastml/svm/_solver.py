@@ -70,7 +70,7 @@ class Dual:
                 continue
             advance(0, f"gap {highest - lowest:.2g}")
             before, is_whole = self.coefs[rows], len(rows) == len(self.coefs)
-            share = 0 if is_whole and not self.is_hard else _GAP_SHARE
+            share = 0 if is_whole else _GAP_SHARE
             kernel = self.source.square(rows)
             steps += self._improve(
                 rows, kernel, max(share * (highest - lowest), 0.5 * settings.tolerance), limit - steps
