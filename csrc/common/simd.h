@@ -1,5 +1,6 @@
 // Vectors as wide as the instruction set being compiled for, on GCC/Clang vector extensions.
-#pragma once
+#ifndef FASTML_SIMD_H  // Clang would take Cython's copy of this file for another, despite `#pragma once`
+#define FASTML_SIMD_H
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
@@ -314,3 +315,5 @@ struct Pairs {
         for (int lane = 0; lane < DOUBLE_LANES; lane++) to[lane] = Pair::of(g.raw[lane], h.raw[lane]);
     }
 };
+
+#endif
