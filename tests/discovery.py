@@ -51,6 +51,11 @@ def problem(model, n_rows=200, n_columns=5, seed=0):
     return X, np.digitize(signal, [-3, 3]) if get_tags(model).classifier_tags.multi_class else 2 * (signal > -3)
 
 
+def rows_for_threads(model):
+    """Enough to share among five. The models that spend most on each row need fewer."""
+    return 5000 if type(model).__name__ in ("SVC", "SVR", "TSNE") else 20_000
+
+
 def output(model, X):
     """The most detailed thing that the model says about some rows."""
     if not hasattr(model, "predict") and hasattr(model, "kneighbors"):

@@ -24,7 +24,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, parametrize_with_checks
 
 from fastml import ensemble, linear_model, tree
-from tests.discovery import having, make, output, problem, public_classes
+from tests.discovery import having, make, output, problem, public_classes, rows_for_threads
 
 NAMES = list("abcde")
 
@@ -312,7 +312,7 @@ def test_a_second_fit_forgets_the_first(cls):
 @having(lambda model: "n_jobs" in model.get_params())
 def test_any_number_of_threads_gives_the_same_bits(cls, monkeypatch):
     monkeypatch.setattr("fastml._base.threads._usable_cores", lambda: 5)
-    X, y = problem(make(cls), n_rows=20_000, n_columns=8)
+    X, y = problem(make(cls), n_rows=rows_for_threads(make(cls)), n_columns=8)
     X += np.random.default_rng(0).random(X.shape)
     one, *others = [output(make(cls, n_jobs=n_jobs, n_estimators=4).fit(X, y), X) for n_jobs in (1, 2, 5)]
     for other in others:

@@ -75,11 +75,11 @@ def test_joblib_workers_share_the_cores(run_python):
 def test_every_estimator_fits_in_a_forked_child(run_python):
     script = """
         import os, numpy as np
-        from tests.discovery import make, output, problem, predicting_classes
+        from tests.discovery import make, output, problem, predicting_classes, rows_for_threads
 
         def fit_all():
             models = [make(cls, n_jobs=2, n_estimators=2) for cls in predicting_classes()]
-            problems = [problem(model, n_rows=20_000) for model in models]
+            problems = [problem(model, n_rows=rows_for_threads(model)) for model in models]
             return [output(model.fit(X, y), X) for model, (X, y) in zip(models, problems)]
 
         expected = fit_all()
