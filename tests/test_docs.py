@@ -52,7 +52,7 @@ def readers_folder(tmp_path, monkeypatch, rng):
     table = pd.DataFrame({"plan": rng.choice(["basic", "plus", None], 200), "spend": rng.random(200)})
     table.assign(churned=table["spend"] < 0.3).to_csv(tmp_path / "customers.csv", index=False)
     monkeypatch.chdir(tmp_path)
-    local = partial(distributed.LocalCluster, host="127.0.0.1", dashboard_address=None)
+    local = partial(distributed.LocalCluster, host="127.0.0.1", dashboard_address="127.0.0.1:0")
     monkeypatch.setattr(distributed, "LocalCluster", local)
     pyplot.switch_backend("agg")
     yield
