@@ -19,7 +19,8 @@ def test_importing_fastml_loads_nothing_else(run_python):
 
 def test_an_unbuilt_checkout_says_how_to_build(run_python, tmp_path):
     shutil.copytree(Path(fastml.__file__).parent, tmp_path / "fastml", ignore=shutil.ignore_patterns("*.so"))
-    assert "make build" in run_python("import fastml.ensemble", cwd=tmp_path, check=False)
+    env = os.environ | {"PYTHONPATH": str(tmp_path)}  # under `make sanitize` it names the checked build
+    assert "make build" in run_python("import fastml.ensemble", cwd=tmp_path, env=env, check=False)
 
 
 @pytest.mark.native
