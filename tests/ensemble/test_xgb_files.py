@@ -211,6 +211,18 @@ def test_polars_and_names_beyond_ascii(path):
         XGBRegressor().load_model(json.dumps(document).encode())
 
 
+@pytest.mark.parametrize("key", ["values", "utf8_bytes"])
+def test_names_under_the_key_of_any_version(key):
+    frame, y = table()
+    other = theirs(XGBRegressor).fit(frame, y)
+    document, model = json.loads(other.get_booster().save_raw("json")), XGBRegressor()
+    for encoding in document["learner"]["gradient_booster"]["model"]["cats"]["enc"]:
+        if "offsets" in encoding:
+            encoding[key] = encoding.pop("values" if "values" in encoding else "utf8_bytes")
+    model.load_model(json.dumps(document).encode())
+    assert_agree(model, other, frame)
+
+
 def test_unseen_categories_and_codes_in_an_imported_model(path):
     frame, y = table()
     other = theirs(XGBRegressor).fit(frame, y)
