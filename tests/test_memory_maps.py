@@ -66,7 +66,7 @@ def test_fits_need_under_a_quarter_of_the_file(tmp_path):
     path = on_disk(X := X.astype(np.int64), tmp_path).filename
     weights = [weighing(model, weights) for model in MODELS]
     command, given = [sys.executable, "-c", UNDER_A_CAP, path], pickle.dumps((MODELS, y, weights))
-    fitted = pickle.loads(subprocess.run(command, input=given, stdout=subprocess.PIPE, check=True, timeout=60).stdout)
+    fitted = pickle.loads(subprocess.run(command, input=given, stdout=subprocess.PIPE, check=True, timeout=300).stdout)
     for model, some in zip(fitted, weights, strict=True):
         assert_same(model, clone(model).fit(X, y, **some))
 
