@@ -205,7 +205,7 @@ inline Words add_pair_products(Words sums, Words a, Words b, bool fused) {
     }
 #endif
 #if defined(X86)
-    return {rounded(sums.raw + (Words::Raw)X86(madd_epi16)((X86_TYPE(i))a.raw, (X86_TYPE(i))b.raw))};
+    return {sums.raw + (Words::Raw)X86(madd_epi16)((X86_TYPE(i))a.raw, (X86_TYPE(i))b.raw)};
 #else
     auto low = [](Words pairs) { return (Words::Raw)((Vec<uint32_t>::Raw)pairs.raw << 16) >> 16; };
     return {sums.raw + low(a) * low(b) + (a.raw >> 16) * (b.raw >> 16)};
