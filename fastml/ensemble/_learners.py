@@ -33,7 +33,7 @@ class GrowthRules:
     reg_lambda: float = 0
     reg_alpha: float = 0
     min_child_weight: float = 0
-    max_delta_step: float = 0
+    max_delta_step: float | None = None
     colsample_bytree: float = 1
     colsample_bylevel: float = 1
     colsample_bynode: float = 1

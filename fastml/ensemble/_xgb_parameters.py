@@ -196,7 +196,6 @@ class _XGBParameters(TreeModel):
 
     def _growth_rules(self, names: list[str] | None, n_categories: np.ndarray) -> GrowthRules:
         rules = {rule.name: getattr(self, rule.name) for rule in fields(GrowthRules) if hasattr(self, rule.name)}
-        rules["max_delta_step"] = self.max_delta_step or 0.0
         if self.tree_method == "exact":  # XGBoost's exact method grows a tree in full before it applies gamma
             rules["pruning_gamma"] = rules.pop("gamma")
         return GrowthRules(
