@@ -30,6 +30,7 @@ cdef enum:
     LONG_SHARE = 1 << 12  # rows, beside which it costs little to clear and add a share's sums
     MOST_IN_PLACE = 3  # outputs; for more, copying blocks for the tile pays
     CACHED_CELLS = 1 << 12
+    LONG_ROW = 128  # cells; a block of longer ones would not stay in the first-level cache
 
 
 @cython.final
@@ -56,7 +57,7 @@ cdef class DenseDesign:
         self.n_rows, self.width = len(rows), cells.shape[1] + 1
         self.lanes = VECTOR_BYTES // (4 if in_float32 else 8)
         self.pitch = (blocks(self.width, self.lanes) | 1) * self.lanes  # an even count would crowd the cache's sets
-        self.block_rows = 64 if self.width <= 128 else 16 if self.width > 2048 else 128 + 64 * in_float32
+        self.block_rows = 64 if self.width <= LONG_ROW else 16 if self.width > 2048 else 128 + 64 * in_float32
         self.block_rows = min(self.block_rows, blocks(self.n_rows, HEIGHT) * HEIGHT)
         self.source = Source(
             cnp.PyArray_BYTES(cells), ord(cells.dtype.kind), size, cells.strides[0] // size, cells.strides[1] // size,
@@ -119,8 +120,11 @@ cdef class DenseDesign:
         return totals[:, :outputs, :self.width].sum(axis=0), add_shares(grams, team)[:, :self.width, :self.width]
 
     cdef bint has_long_rows(self):
-        """A block of them would not stay in the first-level cache."""
-        return self.source.across == 1 and self.width > 128
+        return self.source.across == 1 and self.width > LONG_ROW
+
+    cdef Layout layout_of(self, Py_ssize_t count) noexcept nogil:
+        """For block.T @ block, where it has `count` rows."""
+        return Layout(count, 1, self.pitch, self.pitch, self.lanes, self.pitch)
 
     cdef Py_ssize_t count_shares(self, Py_ssize_t size):
         """How many may each keep so many bytes of sums. A power of two keeps the threads even."""
@@ -139,7 +143,7 @@ cdef class Pass:
     cdef Team team
     cdef list memory
     cdef Py_ssize_t n_shares, outputs, padded
-    cdef char* scratch  # for each thread: a block, a scaled copy of it, and a value for each of its rows and outputs
+    cdef char* scratch  # for each thread: a block, a packed copy of it, and a value for each of its rows and outputs
     cdef Py_ssize_t block_bytes, scratch_bytes
     cdef char* coefs    # transposed, unless there is one output
     cdef double[:, ::1] products
@@ -155,7 +159,7 @@ cdef class Pass:
         self.design, self.team, self.memory, self.outputs = design, team, [], outputs
         self.padded = blocks(outputs, design.lanes) * design.lanes
         self.n_shares = min(most_shares, blocks(design.n_rows, max(design.block_rows, (1 << 15) // design.width)))
-        self.block_bytes = design.block_rows * design.pitch * (VECTOR_BYTES // design.lanes)
+        self.block_bytes = (design.block_rows + 1) * design.pitch * (VECTOR_BYTES // design.lanes)
         self.scratch_bytes = 2 * self.block_bytes + design.block_rows * self.padded * 8
 
     cdef int run(self) except -1:
@@ -216,10 +220,12 @@ cdef class Pass:
 
 
 cdef void take_blocks(Pass work, Py_ssize_t share, int thread, floating* block) noexcept nogil:
-    cdef Py_ssize_t first = share * work.design.n_rows // work.n_shares, i, count, kept
+    cdef Py_ssize_t first = share * work.design.n_rows // work.n_shares, i, count
     cdef Py_ssize_t end = (share + 1) * work.design.n_rows // work.n_shares
-    cdef floating* scaled = <floating*>(<char*>block + work.block_bytes)
-    cdef double* spare = <double*>(<char*>scaled + work.block_bytes)
+    cdef floating* packed = <floating*>(<char*>block + work.block_bytes)
+    cdef double* spare = <double*>(<char*>packed + work.block_bytes)
+    cdef bint is_packed = work.roots is not None or work.design.width > LONG_ROW
+    cdef Layout layout
     memset(block, 0, work.block_bytes)
     while first < end and not (first >> 6 & 15 == 0 and work.team.should_stop(thread)):
         count = min(work.design.block_rows, end - first)
@@ -232,9 +238,9 @@ cdef void take_blocks(Pass work, Py_ssize_t share, int thread, floating* block) 
             with cython.boundscheck(False):  # there may be no sides
                 add_sides(work, block, first, count, <floating*>spare, &work.totals[share, 0, 0])
             for i in range(work.pairs.shape[0]):
-                kept = count if work.roots is None else weigh(work, i, block, first, count, scaled)
+                layout = pack(work, i, block, first, count, packed) if is_packed else work.design.layout_of(count)
                 add_gram(
-                    work.design, block if work.roots is None else scaled, kept, &work.grams[share, i, 0, 0],
+                    work.design, packed if is_packed else block, layout, &work.grams[share, i, 0, 0],
                     first + count, count if i == 0 else 0,
                 )
         first += count
@@ -257,7 +263,7 @@ cdef void transpose_coefs(const double[:, ::1] coefs, Py_ssize_t padded, floatin
 cdef void multiply(
     Pass work, const floating* block, Py_ssize_t first, Py_ssize_t count, double* products
 ) noexcept nogil:
-    cdef Py_ssize_t i, k, pitch = work.design.pitch, padded = work.padded
+    cdef Py_ssize_t i, k, pitch = work.design.pitch, padded = work.padded, lanes = Vec[floating].lanes()
     cdef Upcoming upcoming = upcoming_rows(&work.design.source, first + count, count, blocks(count, HEIGHT))
     if floating is double:
         if work.outputs == 1:
@@ -271,7 +277,7 @@ cdef void multiply(
         fetch_part(&upcoming)
         add_strip(
             block + i * HEIGHT * pitch, <const floating*>work.coefs, products + i * HEIGHT * padded,
-            Layout(work.design.width, pitch, 1, padded, padded), HEIGHT, padded // Vec[floating].lanes(),
+            Layout(work.design.width, pitch, 1, padded, lanes, padded), HEIGHT, padded // lanes,
         )
     for k in range(work.outputs):
         for i in range(count):
@@ -282,7 +288,7 @@ cdef void add_sides(
     Pass work, const floating* block, Py_ssize_t first, Py_ssize_t count, floating* sides, double* totals
 ) noexcept nogil:
     cdef Py_ssize_t i, k, pitch = work.design.pitch, n_vectors = blocks(work.design.width, work.design.lanes)
-    cdef Layout layout = Layout(count, 1, work.padded, pitch, pitch)
+    cdef Layout layout = Layout(count, 1, work.padded, pitch, Vec[floating].lanes(), pitch)
     memset(sides, 0, count * work.padded * sizeof(floating))
     for k in range(work.outputs):
         for i in range(count):
@@ -292,52 +298,66 @@ cdef void add_sides(
             add_strip(sides + k, block, totals + k * pitch, layout, 1, n_vectors)
     else:
         for k in range(blocks(work.outputs, HEIGHT)):
-            add_columns(sides + k * HEIGHT, work.padded, block, totals + k * HEIGHT * pitch, pitch, count, n_vectors)
+            add_columns(sides + k * HEIGHT, block, totals + k * HEIGHT * pitch, layout, n_vectors)
+
+
+cdef Layout pack(
+    Pass work, Py_ssize_t pair, const floating* block, Py_ssize_t first, Py_ssize_t count, floating* packed
+) noexcept nogil:
+    """Scale the rows by the roots of their weights, and store each column of vectors in one run for the prefetcher."""
+    cdef Py_ssize_t i, v, pitch = work.design.pitch, lanes = Vec[floating].lanes()
+    cdef double[MOST_BLOCK_ROWS] weights
+    cdef Py_ssize_t[MOST_BLOCK_ROWS] rows
+    cdef Py_ssize_t kept = weigh(work, pair, first, count, weights, rows), run = (kept | 1) * lanes
+    cdef floating root
+    for i in range(kept):
+        root = <floating>sqrt(weights[i])
+        for v in range(pitch // lanes):
+            (Vec[floating].load(block + rows[i] * pitch + v * lanes) * root).store(packed + v * run + i * lanes)
+    return Layout(kept, 1, lanes, lanes, run, pitch)
 
 
 cdef Py_ssize_t weigh(
-    Pass work, Py_ssize_t pair, const floating* block, Py_ssize_t first, Py_ssize_t count, floating* scaled
+    Pass work, Py_ssize_t pair, Py_ssize_t first, Py_ssize_t count, double* weights, Py_ssize_t* rows
 ) noexcept nogil:
-    """Scale the rows by the roots of their weights. Returns how many are kept: light ones only by chance."""
-    cdef Py_ssize_t i, v, kept = 0, pitch = work.design.pitch, lanes = Vec[floating].lanes()
+    """List a block's rows and their weights. Returns how many are kept: light ones only by chance."""
+    cdef Py_ssize_t i, kept = 0
+    cdef double weight, lightest = work.lightest
+    if work.roots is None:
+        for i in range(count):
+            weights[i], rows[i] = 1, i
+        return count
     cdef const double* roots = &work.roots[work.pairs[pair, 0], first]
     cdef const double* others = &work.roots[work.pairs[pair, 1], first]
-    cdef double[MOST_BLOCK_ROWS] weights
-    cdef Py_ssize_t[MOST_BLOCK_ROWS] rows
-    cdef double weight, lightest = work.lightest
-    cdef floating root
     for i in range(count):
         weight = roots[i] * others[i]
         weights[kept], rows[kept] = larger(weight, lightest), i
         kept += weight > lightest * random_fraction(pair, work.design.first_row + first + i)
-    for i in range(kept):
-        root = <floating>sqrt(weights[i])
-        for v in range(pitch // lanes):
-            (Vec[floating].load(block + rows[i] * pitch + v * lanes) * root).store(scaled + i * pitch + v * lanes)
     return kept
 
 
 cdef void add_gram(
-    DenseDesign design, const floating* block, Py_ssize_t count, double* gram, Py_ssize_t next_row, Py_ssize_t n_next
+    DenseDesign design, const floating* block, Layout layout, double* gram, Py_ssize_t next_row, Py_ssize_t n_next
 ) noexcept nogil:
-    """A few vectors' worth of columns stay in the first-level cache while the strips below them pass."""
-    cdef Py_ssize_t strip, first = 0, pitch = design.pitch, lanes = design.lanes
+    """A few vectors' worth of columns stay in the cache while the strips below them pass."""
+    cdef Py_ssize_t strip, top, first = 0, lanes = Vec[floating].lanes()
     cdef Py_ssize_t n_strips = blocks(design.width, HEIGHT)
     cdef Py_ssize_t n_parts = n_strips * (n_strips * HEIGHT // (2 * SPAN * lanes) + 1)
     cdef Upcoming upcoming = upcoming_rows(&design.source, next_row, n_next, n_parts)
-    while first < design.width and count:
+    while first < design.width and layout.steps:
         for strip in range(first // HEIGHT, n_strips):
+            top = strip * HEIGHT
             fetch_part(&upcoming)
             add_columns(
-                block + strip * HEIGHT, pitch, block + first, gram + strip * HEIGHT * pitch + first, pitch, count,
-                min(<Py_ssize_t>SPAN, blocks((strip + 1) * HEIGHT - first, lanes)),
+                block + top // lanes * layout.b_vector + top % lanes, block + first // lanes * layout.b_vector,
+                gram + top * design.pitch + first, layout, min(<Py_ssize_t>SPAN, blocks(top + HEIGHT - first, lanes)),
             )
         first += SPAN * lanes
 
 
 cdef void add_columns(
-    const floating* a, Py_ssize_t a_pitch, const floating* b, double* out, Py_ssize_t pitch, Py_ssize_t count,
-    Py_ssize_t n_vectors
+    const floating* a, const floating* b, double* out, Layout layout, Py_ssize_t n_vectors
 ) noexcept nogil:
-    """out += a.T @ b, for `count` rows and HEIGHT columns of a. Not inline, as each copy is slow to compile."""
-    add_strip(a, b, out, Layout(count, 1, a_pitch, pitch, pitch), HEIGHT, n_vectors)
+    """out += a.T @ b, for HEIGHT columns of a. Not inline, as each copy is slow to compile."""
+    layout.a_row = 1  # as it always is here, and now the compiler knows
+    add_strip(a, b, out, layout, HEIGHT, n_vectors)

@@ -16,24 +16,25 @@ cdef enum:
     SPAN = 3               # and vectors of each row
 
 
-# In cells: a[i, t] is at i * a_row + t * a_step, b[t, j] at t * b_step + j, and out[i, j] at i * out_row + j.
+# In cells: a[i, t] is at i * a_row + t * a_step, vector v of b[t] at t * b_step + v * b_vector,
+# and out[i, j] at i * out_row + j.
 cdef struct Layout:
-    Py_ssize_t steps, a_row, a_step, b_step, out_row
+    Py_ssize_t steps, a_row, a_step, b_step, b_vector, out_row
 
 
 cdef inline void add_strip(
     const floating* a, const floating* b, double* out, Layout layout, int height, Py_ssize_t n_vectors
 ) noexcept nogil:
     """`height` rows of out, which is HEIGHT or 1 and should be a constant."""
-    cdef Py_ssize_t j = 0, lanes = Vec[floating].lanes()
+    cdef Py_ssize_t lanes = Vec[floating].lanes()
     while n_vectors >= SPAN and n_vectors != SPAN + 1:
-        add_block(a, b + j, out + j, layout, height, SPAN)
-        j, n_vectors = j + SPAN * lanes, n_vectors - SPAN
+        add_block(a, b, out, layout, height, SPAN)
+        b, out, n_vectors = b + SPAN * layout.b_vector, out + SPAN * lanes, n_vectors - SPAN
     while n_vectors >= 2:
-        add_block(a, b + j, out + j, layout, height, 2)
-        j, n_vectors = j + 2 * lanes, n_vectors - 2
+        add_block(a, b, out, layout, height, 2)
+        b, out, n_vectors = b + 2 * layout.b_vector, out + 2 * lanes, n_vectors - 2
     if n_vectors:
-        add_block(a, b + j, out + j, layout, height, 1)
+        add_block(a, b, out, layout, height, 1)
 
 
 cdef inline void add_block(
@@ -50,7 +51,7 @@ cdef inline void add_block(
             prefetch(out + i * layout.out_row + v * DOUBLE_LANES)
     for t in range(layout.steps):
         for v in range(span):
-            row[v] = Vec[floating].load(b + t * layout.b_step + v * lanes)
+            row[v] = Vec[floating].load(b + t * layout.b_step + v * layout.b_vector)
         for i in range(height):
             for v in range(span):
                 sums[i * SPAN + v] = sums[i * SPAN + v] + row[v] * a[i * layout.a_row + t * layout.a_step]
