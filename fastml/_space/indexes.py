@@ -57,11 +57,18 @@ def build_index(points: Any, metric: Metric, algorithm: Algorithm, leaf_size: in
 
 def index_for_radii(index: Index, points: Any, metric: Metric, queries: Any, radii: np.ndarray, team: Team) -> Index:
     """The same index, unless it is a sieve that so many points would pass that measuring them all is quicker."""
-    if not isinstance(index, Sieve) or len(queries) < _FEWEST_PROBED or points.shape[1] >= WIDE:
+    if not isinstance(index, Sieve) or points.shape[1] >= WIDE:
         return index
-    probes = spread_rows(len(queries), _RADIUS_PROBES)
-    is_crowded = index.count_within(queries[probes], radii[probes], team).mean() > _MOST_PASSING * len(points)
+    is_crowded = usual_count_within(index, queries, radii, team) > _MOST_PASSING * len(points)
     return Scan(points, metric.name, metric.p, team) if is_crowded else index
+
+
+def usual_count_within(index: Index, queries: np.ndarray, radii: np.ndarray, team: Team) -> float:
+    """The mean number of neighbours of a few queries. Zero if there are too few others to repay the trial."""
+    if len(queries) < _FEWEST_PROBED:
+        return 0
+    probes = spread_rows(len(queries), _RADIUS_PROBES)
+    return index.count_within(queries[probes], radii[probes], team).mean()
 
 
 def build_inverted(points: CompressedRows, metric: Metric) -> Inverted:

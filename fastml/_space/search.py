@@ -13,8 +13,9 @@ from fastml._base.threads import team_for
 from fastml._native.common.team import Team
 from fastml._native.distances.given import Given
 from fastml._native.distances.index import Index, Lists
+from fastml._native.distances.tree import Tree
 from fastml._native.distances.visitor import Visitor
-from fastml._space.indexes import Algorithm, build_index, index_for_radii
+from fastml._space.indexes import Algorithm, build_index, index_for_radii, usual_count_within
 from fastml._space.metric import Metric
 
 _DENSE_ENOUGH = 0.1  # a sparse matrix with this share of its cells stored is quicker as an array
@@ -106,12 +107,14 @@ class Searcher:
         radii, results = _read_radii(radius, self._count(queries)), []
         for block, own_rows, first in self._blocks(queries, n_jobs):
             team = self._team(block, n_jobs)
+            if team.size == 1 and isinstance(self.index, Tree):  # its work grows with what it finds
+                team = self._team(block, n_jobs, usual_count_within(self.index, block, radii[first:], team))
             index = index_for_radii(self.index, self.points, self.metric, block, radii[first:], team)
             results.append(search(index, block, radii[first:], team, own_rows))
         return results
 
-    def _team(self, block: Any, n_jobs: int | None) -> Team:
-        return team_for(n_jobs, block.shape[0] * self.index.steps_per_query / 4)
+    def _team(self, block: Any, n_jobs: int | None, found_each: float = 0) -> Team:
+        return team_for(n_jobs, block.shape[0] * (self.index.steps_per_query / 4 + 8 * found_each))
 
     def _blocks(self, queries: Numbers | None, n_jobs: int | None) -> Iterator[tuple[Any, np.ndarray | None, int]]:
         """The queries as the index takes them, their own rows, and the number of the first."""
