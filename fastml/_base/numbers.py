@@ -134,7 +134,7 @@ def _is_float_csr(X: Any) -> bool:
 
 
 def _numbers_in_table(X: Any, title: str) -> Numbers:
-    table = read_table(X)
+    table = read_table(X, for_matrix=True)
     data = table.data
     was_converted = not isinstance(data, list) and data.dtype not in _FLOATS
     if isinstance(data, np.ndarray) and (was_converted or not data.flags.forc):

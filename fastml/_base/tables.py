@@ -13,7 +13,7 @@ from fastml._base.entries import checked_sparse
 from fastml._base.mapped import is_mapped
 from fastml._base.memory import check_count
 
-# In a short pandas table, copying the numbers all at once is quicker than fetching each column.
+# In a short table, copying the numbers all at once is quicker than fetching each column.
 _SHORT_ROWS, _FEW_COLUMNS = 4096, 4
 
 
@@ -52,15 +52,15 @@ class RawTable:
         return Column("number", self.data[slice(None) if self.rows is None else self.rows, index])
 
 
-def read_table(X: Any) -> RawTable:
-    """Reads without changing X, and without copying numbers that are usable as they are."""
+def read_table(X: Any, *, for_matrix: bool = False) -> RawTable:
+    """Reads without changing X, and without copying usable numbers unless they must become one matrix anyway."""
     if isinstance(X, RawTable):
         return X
     if sparse.issparse(X):
         check_shape(X.shape)
         return RawTable(_canonical(checked_sparse(X)))
     if nw.dependencies.is_into_dataframe(X):
-        return _read_frame(nw.from_native(X, eager_only=True))
+        return _read_frame(nw.from_native(X, eager_only=True), for_matrix)
     array = as_array(X)
     if array.dtype.names and array.ndim == 1:
         check_shape((len(array), len(array.dtype.names)))
@@ -76,16 +76,19 @@ def label_column(names: list[Any] | None, index: int) -> str:
     return str(index) if names is None else repr(names[index])
 
 
-def _read_frame(frame: nw.DataFrame) -> RawTable:
+def _read_frame(frame: nw.DataFrame, for_matrix: bool) -> RawTable:
     check_shape(frame.shape)
     names = [name.item() if isinstance(name, np.generic) else name for name in frame.columns]
     plain: dict[int, Column] = {}
-    if frame.implementation.is_pandas():
-        native = frame.to_native()
+    native, is_short = frame.to_native(), len(frame) <= _SHORT_ROWS
+    if frame.implementation.is_polars() and (is_short or for_matrix):
+        polars = frame.implementation.to_native_namespace()
+        if set(map(type, native.dtypes)) in ({polars.Float32}, {polars.Float64}):
+            return RawTable(readable_numbers(native.to_numpy()), names)
+    elif frame.implementation.is_pandas():
         dtypes = native.dtypes.tolist()
         numeric = [index for index, dtype in enumerate(dtypes) if isinstance(dtype, np.dtype) and dtype.kind in "biuf"]
         booleans = tuple(index for index in numeric if dtypes[index].kind == "b")
-        is_short = len(native) <= _SHORT_ROWS
         if len(numeric) == len(names) and (is_short or len(set(dtypes)) == 1):
             return RawTable(readable_numbers(native.to_numpy(np.result_type(*set(dtypes)))), names, booleans)
         if is_short and len(numeric) > _FEW_COLUMNS:

@@ -117,6 +117,19 @@ def test_set_output(cls, kind, frame):
     assert_allclose(scaler.inverse_transform(scaled.to_numpy()), table.to_numpy())
 
 
+@pytest.mark.parametrize("cls", [StandardScaler, MinMaxScaler])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("has_nulls", [False, True])
+def test_a_polars_table_of_floats_is_read_like_its_array_and_left_unchanged(cls, dtype, has_nulls):
+    X = np.asfortranarray(np.random.default_rng(0).normal(size=(50, 3)), dtype)
+    table = pl.DataFrame(X.copy(order="F"))  # whose memory to_numpy shares
+    if has_nulls:
+        X[3, 1] = np.nan
+        table = pl.concat([pl.DataFrame(part, nan_to_null=True) for part in (X[:20], X[20:])], rechunk=False)
+    assert_array_equal(cls(copy=False).fit_transform(table), cls().fit_transform(X), strict=True)
+    assert_array_equal(table.to_numpy(), X)
+
+
 def test_accumulated_rounding_is_constant_but_a_tall_column_with_an_offset_is_not():
     steps = np.resize([-1.0, 1.0], (1000, 1))
     assert StandardScaler().fit(1 + 1e-14 * steps).scale_ == 1
