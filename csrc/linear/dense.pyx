@@ -31,6 +31,8 @@ cdef enum:
     MOST_IN_PLACE = 3  # outputs; for more, copying blocks for the tile pays
     CACHED_CELLS = 1 << 12
     LONG_ROW = 128  # cells; a block of longer ones would not stay in the first-level cache
+    FEW_ROWS = 16
+    PACKED_BYTES = 1024  # of each long row's column, multiplied between two visits to the Gram matrix
 
 
 @cython.final
@@ -57,7 +59,7 @@ cdef class DenseDesign:
         self.n_rows, self.width = len(rows), cells.shape[1] + 1
         self.lanes = VECTOR_BYTES // (4 if in_float32 else 8)
         self.pitch = (blocks(self.width, self.lanes) | 1) * self.lanes  # an even count would crowd the cache's sets
-        self.block_rows = 64 if self.width <= LONG_ROW else 16 if self.width > 2048 else 128 + 64 * in_float32
+        self.block_rows = 64 if self.width <= LONG_ROW else FEW_ROWS if self.width > 2048 else 128 + 64 * in_float32
         self.block_rows = min(self.block_rows, blocks(self.n_rows, HEIGHT) * HEIGHT)
         self.source = Source(
             cnp.PyArray_BYTES(cells), ord(cells.dtype.kind), size, cells.strides[0] // size, cells.strides[1] // size,
@@ -80,6 +82,8 @@ cdef class DenseDesign:
                 transpose_coefs(coefs, work.padded, <float*>work.coefs)
             else:
                 transpose_coefs(coefs, work.padded, <double*>work.coefs)
+        if self.has_long_rows():
+            work.block_rows = min(work.block_rows, 2 * FEW_ROWS)
         work.products = products = np.empty((work.outputs, self.n_rows))
         work.run()
         return products
@@ -114,6 +118,9 @@ cdef class DenseDesign:
         cdef Pass work = Pass(self, outputs, self.count_shares(size), team)
         work.sides, work.roots, work.pairs, work.of_squares = sides, roots, pairs, of_squares
         work.lightest = lightest
+        if pairs.shape[0] == 1 and self.has_long_rows():  # small blocks, which gather in the packed copy
+            work.block_rows = min(work.block_rows, FEW_ROWS)
+            work.packed_rows = PACKED_BYTES * self.lanes // VECTOR_BYTES
         work.totals = totals = np.zeros((work.n_shares, work.padded if outputs > 2 else outputs, self.pitch))
         work.grams = grams = np.empty((work.n_shares, pairs.shape[0], height, self.pitch))
         work.run()
@@ -121,10 +128,6 @@ cdef class DenseDesign:
 
     cdef bint has_long_rows(self):
         return self.source.across == 1 and self.width > LONG_ROW
-
-    cdef Layout layout_of(self, Py_ssize_t count) noexcept nogil:
-        """For block.T @ block, where it has `count` rows."""
-        return Layout(count, 1, self.pitch, self.pitch, self.lanes, self.pitch)
 
     cdef Py_ssize_t count_shares(self, Py_ssize_t size):
         """How many may each keep so many bytes of sums. A power of two keeps the threads even."""
@@ -142,9 +145,9 @@ cdef class Pass:
     cdef DenseDesign design
     cdef Team team
     cdef list memory
-    cdef Py_ssize_t n_shares, outputs, padded
+    cdef Py_ssize_t n_shares, outputs, padded, block_rows, packed_rows
     cdef char* scratch  # for each thread: a block, a packed copy of it, and a value for each of its rows and outputs
-    cdef Py_ssize_t block_bytes, scratch_bytes
+    cdef Py_ssize_t block_bytes, packed_bytes, scratch_bytes
     cdef char* coefs    # transposed, unless there is one output
     cdef double[:, ::1] products
     cdef const double[:, ::1] sides, roots
@@ -159,12 +162,14 @@ cdef class Pass:
         self.design, self.team, self.memory, self.outputs = design, team, [], outputs
         self.padded = blocks(outputs, design.lanes) * design.lanes
         self.n_shares = min(most_shares, blocks(design.n_rows, max(design.block_rows, (1 << 15) // design.width)))
-        self.block_bytes = (design.block_rows + 1) * design.pitch * (VECTOR_BYTES // design.lanes)
-        self.scratch_bytes = 2 * self.block_bytes + design.block_rows * self.padded * 8
+        self.block_rows = self.packed_rows = design.block_rows
 
     cdef int run(self) except -1:
         cdef Task task = <Task>Pass.multiply_share if self.is_in_place else <Task>Pass.take_share
+        cdef Py_ssize_t row_bytes = self.design.pitch * VECTOR_BYTES // self.design.lanes
         if not self.is_in_place:
+            self.block_bytes, self.packed_bytes = self.block_rows * row_bytes, (self.packed_rows + 1) * row_bytes
+            self.scratch_bytes = self.block_bytes + self.packed_bytes + self.block_rows * self.padded * 8
             self.scratch = <char*>allocate(self.memory, self.team.size * self.scratch_bytes)
         with nogil:
             return self.team.run(task, self, self.n_shares)
@@ -223,26 +228,31 @@ cdef void take_blocks(Pass work, Py_ssize_t share, int thread, floating* block) 
     cdef Py_ssize_t first = share * work.design.n_rows // work.n_shares, i, count
     cdef Py_ssize_t end = (share + 1) * work.design.n_rows // work.n_shares
     cdef floating* packed = <floating*>(<char*>block + work.block_bytes)
-    cdef double* spare = <double*>(<char*>packed + work.block_bytes)
+    cdef double* spare = <double*>(<char*>packed + work.packed_bytes)
+    cdef Py_ssize_t pitch = work.design.pitch, lanes = Vec[floating].lanes()
     cdef bint is_packed = work.roots is not None or work.design.width > LONG_ROW
-    cdef Layout layout
+    cdef Layout layout = Layout(0, 1, pitch, pitch, lanes, pitch)
+    if is_packed:  # with an odd length, the runs do not crowd the cache's sets
+        layout = Layout(0, 1, lanes, lanes, (work.packed_rows + 1) * lanes, pitch)
     memset(block, 0, work.block_bytes)
     while first < end and not (first >> 6 & 15 == 0 and work.team.should_stop(thread)):
-        count = min(work.design.block_rows, end - first)
+        count = min(work.block_rows, end - first)
         load_block(&work.design.source, first, count, block)
         if work.coefs:
             multiply(work, block, first, count, spare)
         else:
-            for i in range(count * work.design.pitch if work.of_squares else 0):
+            for i in range(count * pitch if work.of_squares else 0):
                 block[i] *= block[i]
             with cython.boundscheck(False):  # there may be no sides
                 add_sides(work, block, first, count, <floating*>spare, &work.totals[share, 0, 0])
             for i in range(work.pairs.shape[0]):
-                layout = pack(work, i, block, first, count, packed) if is_packed else work.design.layout_of(count)
-                add_gram(
-                    work.design, packed if is_packed else block, layout, &work.grams[share, i, 0, 0],
-                    first + count, count if i == 0 else 0,
-                )
+                layout.steps += pack(work, i, block, first, count, packed, layout) if is_packed else count
+                if layout.steps + work.block_rows > work.packed_rows or first + count == end:
+                    add_gram(
+                        work.design, packed if is_packed else block, layout, &work.grams[share, i, 0, 0],
+                        first + count, count if i == 0 else 0,
+                    )
+                    layout.steps = 0
         first += count
 
 
@@ -272,7 +282,7 @@ cdef void multiply(
                     fetch_part(&upcoming)
                 work.products[0, first + i] = dot(block + i * pitch, <double*>work.coefs, work.design.width)
             return
-    memset(products, 0, work.design.block_rows * padded * 8)
+    memset(products, 0, work.block_rows * padded * 8)
     for i in range(blocks(count, HEIGHT)):
         fetch_part(&upcoming)
         add_strip(
@@ -301,20 +311,25 @@ cdef void add_sides(
             add_columns(sides + k * HEIGHT, block, totals + k * HEIGHT * pitch, layout, n_vectors)
 
 
-cdef Layout pack(
-    Pass work, Py_ssize_t pair, const floating* block, Py_ssize_t first, Py_ssize_t count, floating* packed
+cdef Py_ssize_t pack(
+    Pass work, Py_ssize_t pair, const floating* block, Py_ssize_t first, Py_ssize_t count, floating* packed,
+    Layout layout
 ) noexcept nogil:
-    """Scale the rows by the roots of their weights, and store each column of vectors in one run for the prefetcher."""
+    """Append the rows that are kept, times the roots of their weights, and count them.
+
+    Each column of vectors is one run of memory, which the prefetcher can follow.
+    """
     cdef Py_ssize_t i, v, pitch = work.design.pitch, lanes = Vec[floating].lanes()
     cdef double[MOST_BLOCK_ROWS] weights
     cdef Py_ssize_t[MOST_BLOCK_ROWS] rows
-    cdef Py_ssize_t kept = weigh(work, pair, first, count, weights, rows), run = (kept | 1) * lanes
+    cdef Py_ssize_t kept = weigh(work, pair, first, count, weights, rows), run = layout.b_vector
     cdef floating root
+    packed += layout.steps * lanes
     for i in range(kept):
         root = <floating>sqrt(weights[i])
         for v in range(pitch // lanes):
             (Vec[floating].load(block + rows[i] * pitch + v * lanes) * root).store(packed + v * run + i * lanes)
-    return Layout(kept, 1, lanes, lanes, run, pitch)
+    return kept
 
 
 cdef Py_ssize_t weigh(

@@ -65,3 +65,13 @@ def test_a_gap_is_refused_even_in_a_row_whose_target_is_zero(rng):
     X[3, 5], y[3] = np.nan, 0
     with pytest.raises(ValueError, match="NaN"):
         ElasticNet(1e3, fit_intercept=False).fit(X, y)
+
+
+@pytest.mark.native
+@pytest.mark.parametrize("n_rows", [127, 129, 1500])
+@pytest.mark.parametrize("order", "CF")
+def test_long_rows_are_each_counted_once_by_their_weight(rng, n_rows, order):
+    X, y = np.asarray(rng.normal(size=(n_rows, 131)), order=order), rng.normal(size=n_rows)
+    weights = rng.uniform(0.5, 2, n_rows) * (rng.random(n_rows) < 0.7)
+    expected = np.linalg.solve((X.T * weights) @ X + np.eye(131), X.T @ (weights * y))
+    assert_allclose(Ridge(fit_intercept=False).fit(X, y, weights).coef_, expected, atol=1e-10)
