@@ -1,3 +1,4 @@
+from cython cimport floating
 from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t
 
 
@@ -124,16 +125,16 @@ cdef inline Doubles some_doubles(const double* values, Py_ssize_t count) noexcep
     return Vec[double].load_some(values, count)
 
 
-cdef inline double dot(const double* a, const double* b, Py_ssize_t count) noexcept nogil:
-    cdef Doubles even = doubles(0), odd = even
-    cdef Py_ssize_t i = 0
-    while i + 2 * DOUBLE_LANES <= count:
-        even = even + load_doubles(a + i) * load_doubles(b + i)
-        odd = odd + load_doubles(a + i + DOUBLE_LANES) * load_doubles(b + i + DOUBLE_LANES)
-        i += 2 * DOUBLE_LANES
-    if i + DOUBLE_LANES <= count:
-        even, i = even + load_doubles(a + i) * load_doubles(b + i), i + DOUBLE_LANES
-    cdef double total = (even + odd).sum()
+cdef inline floating dot(const floating* a, const floating* b, Py_ssize_t count) noexcept nogil:
+    cdef Vec[floating] even = Vec[floating].all(0), odd = even
+    cdef Py_ssize_t i = 0, lanes = Vec[floating].lanes()
+    while i + 2 * lanes <= count:
+        even = even + Vec[floating].load(a + i) * Vec[floating].load(b + i)
+        odd = odd + Vec[floating].load(a + i + lanes) * Vec[floating].load(b + i + lanes)
+        i += 2 * lanes
+    if i + lanes <= count:
+        even, i = even + Vec[floating].load(a + i) * Vec[floating].load(b + i), i + lanes
+    cdef floating total = (even + odd).sum()
     while i < count:
         total, i = total + a[i] * b[i], i + 1
     return total

@@ -12,6 +12,7 @@ from fastml._base.memory import check_room
 from fastml._base.threads import serial_blas
 from fastml._convex.design import blas_for
 from fastml._convex.squares import Squares
+from fastml._native.linear.tridiagonal import Tridiagonal
 
 # The least eigenvalue that a Gram matrix resolves, as a share of its largest.
 RESOLVED: dict[Any, float] = {np.float64: 1e-9, np.float32: 1e-4}
@@ -32,9 +33,8 @@ def from_columns(problem: Squares, most: int, count: Counter, precision: type) -
     """By the covariance matrix. None if float32 cannot resolve what is wanted."""
     gram, width = problem.normal_equations[0], problem.width
     with serial_blas if width <= _MOST_SERIAL else nullcontext():
-        total, scale = gram.trace(), gram.diagonal().max() or 1
-        squares, vectors = _leading(gram / scale, most, precision)
-        squares, wanted = squares * scale, count(squares * scale, total)
+        squares, vectors = _leading(gram, most, precision)
+        wanted = count(squares, total := gram.trace())
         is_resolved = squares >= RESOLVED[precision] * squares[0]
         if is_resolved[wanted - 1]:
             return Spectrum(squares[:wanted], vectors[:wanted], total)
@@ -105,9 +105,24 @@ def _by_svd(rows: np.ndarray, count: Counter) -> Spectrum:
 
 
 def _leading(gram: np.ndarray, most: int, precision: type) -> tuple[np.ndarray, np.ndarray]:
-    size = len(gram)
-    method = {"subset_by_index": (size - most, size - 1)} if 6 * most < size else {"driver": "evd"}
-    values, vectors = linalg.eigh(gram.astype(precision), check_finite=False, overwrite_a=True, **method)
-    return np.maximum(values[::-1][:most], 0).astype(np.float64), np.array(
-        vectors.T[::-1][:most], np.float64, order="C"
-    )
+    """The largest eigenvalues, and their vectors as rows."""
+    scale = gram.diagonal().max() or 1
+    scaled = np.divide(gram, scale, np.empty(gram.shape, precision))
+    few = _last_eigenpairs(scaled, most) if 6 * most < len(gram) else None
+    values, columns = few or linalg.eigh(scaled, check_finite=False, overwrite_a=True, driver="evd")
+    values = np.maximum(values[::-1][:most], 0).astype(np.float64)
+    return values * scale, np.array(columns.T[::-1][:most], np.float64, order="C")
+
+
+def _last_eigenpairs(matrix: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray] | None:
+    """None where LAPACK's bisection loses count among equal eigenvalues, which it does not always report."""
+    wanted = len(matrix) - count, len(matrix) - 1
+    try:
+        if len(matrix) > _MOST_SERIAL:
+            values, columns = linalg.eigh(matrix, check_finite=False, subset_by_index=wanted)
+            return (values, columns) if len(values) == count else None
+        reduced = Tridiagonal(matrix)
+        values, columns = linalg.eigh_tridiagonal(reduced.diagonal, reduced.beside, select="i", select_range=wanted)
+    except linalg.LinAlgError:
+        return None
+    return values, reduced.turn_back(columns.T).T

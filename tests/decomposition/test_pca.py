@@ -51,6 +51,39 @@ def test_components_too_small_for_a_covariance_matrix(shape, rng):
     assert_allclose(model.components_ @ model.components_.T, np.eye(min(shape)), atol=1e-10)
 
 
+def hard_rows(kind, width, random):
+    if kind == "one-hot":  # every variance is the same
+        return np.tile(np.eye(width), (3, 1))
+    X = random.normal(size=(3 * width, width))
+    return {
+        "normal": X,
+        "graded": X * np.geomspace(1, 1e-40, width),
+        "constant columns": X * (np.arange(width) % 3 == 1),
+        "repeated columns": X[:, np.arange(width) % (width // 4)],
+    }[kind]
+
+
+@pytest.mark.parametrize("kind", ["normal", "one-hot", "graded", "constant columns", "repeated columns"])
+@pytest.mark.parametrize(("width", "count"), [(7, 1), (32, 4), (33, 5), (131, 3), (131, 17), (300, 36)])
+@pytest.mark.parametrize(("dtype", "error"), [("f8", 1e-12), ("f4", 1e-5)])
+def test_a_few_components_are_eigenvectors_of_the_covariance(kind, width, count, dtype, error, rng):
+    X = hard_rows(kind, width, rng).astype(dtype)
+    model, covariance = PCA(count).fit(X), np.cov(X.T)
+    vectors, values = model.components_, np.linalg.eigvalsh(covariance)[::-1][:count]
+    assert_allclose(model.explained_variance_, values, atol=error * values[0], rtol=0)
+    assert_allclose(vectors @ covariance, vectors * values[:, None], atol=error * values[0], rtol=0)
+    assert_allclose(vectors @ vectors.T, np.eye(count), atol=error, rtol=0)
+    assert_allclose(model.transform(X), (X - X.mean(axis=0, dtype=float)) @ vectors.T, atol=10 * error, rtol=0)
+
+
+@pytest.mark.parametrize("most_serial", [0, 1200])
+def test_equal_variances_lose_no_component(most_serial, monkeypatch):
+    monkeypatch.setattr("fastml.decomposition._spectrum._MOST_SERIAL", most_serial)
+    for width in range(20, 60):
+        variances = PCA(2).fit(np.tile(np.eye(width), (3, 1))).explained_variance_
+        assert_allclose(variances, np.full(2, 3 / (3 * width - 1)), strict=True)
+
+
 @pytest.mark.parametrize(("width", "smallest"), [(5, 0.1), (200, 0.1), (200, 1e-4)])
 def test_float32_far_from_the_origin(width, smallest, rng):
     X = (with_spectrum(rng, (4000, width), np.geomspace(1, smallest, 5) * 6e3) + 1e4).astype("f4")
