@@ -74,14 +74,16 @@ cdef class DenseDesign:
         work.is_in_place = work.outputs <= MOST_IN_PLACE and not self.source.chosen and (
             self.source.kind == b"f" or (self.source.kind == b"i" and self.source.size == 8)
         )
-        if work.is_in_place or (work.outputs == 1 and not self.in_float32):
+        if work.outputs == 1 or (self.width > LONG_ROW and work.outputs % self.lanes <= self.lanes // 4):
+            work.padded = work.outputs - work.outputs % self.lanes  # a last vector would be mostly padding
+        if work.is_in_place:
             work.coefs = <char*>&coefs[0, 0]
         else:
-            work.coefs = <char*>allocate(work.memory, self.width * work.padded * 8)
+            work.coefs = <char*>allocate(work.memory, self.width * max(work.padded, work.outputs) * 8)
             if self.in_float32:
-                transpose_coefs(coefs, work.padded, <float*>work.coefs)
+                lay_out_coefs(coefs, work.padded, <float*>work.coefs)
             else:
-                transpose_coefs(coefs, work.padded, <double*>work.coefs)
+                lay_out_coefs(coefs, work.padded, <double*>work.coefs)
         if self.has_long_rows():
             work.block_rows = min(work.block_rows, 2 * FEW_ROWS)
         work.products = products = np.empty((work.outputs, self.n_rows))
@@ -148,7 +150,7 @@ cdef class Pass:
     cdef Py_ssize_t n_shares, outputs, padded, block_rows, packed_rows
     cdef char* scratch  # for each thread: a block, a packed copy of it, and a value for each of its rows and outputs
     cdef Py_ssize_t block_bytes, packed_bytes, scratch_bytes
-    cdef char* coefs    # transposed, unless there is one output
+    cdef char* coefs
     cdef double[:, ::1] products
     cdef const double[:, ::1] sides, roots
     cdef const double[::1] weights
@@ -239,7 +241,10 @@ cdef void take_blocks(Pass work, Py_ssize_t share, int thread, floating* block) 
         count = min(work.block_rows, end - first)
         load_block(&work.design.source, first, count, block)
         if work.coefs:
-            multiply(work, block, first, count, spare)
+            if work.padded:
+                multiply_by_tiles(work, block, first, count, spare)
+            if work.padded < work.outputs:
+                multiply_by_dots(work, block, first, count)
         else:
             for i in range(count * pitch if work.of_squares else 0):
                 block[i] *= block[i]
@@ -263,35 +268,49 @@ cdef void load_block(const Source* source, Py_ssize_t first, Py_ssize_t count, f
         load_as_doubles(source, first, count, block)
 
 
-cdef void transpose_coefs(const double[:, ::1] coefs, Py_ssize_t padded, floating* out) noexcept:
-    cdef Py_ssize_t j, k
-    for j in range(coefs.shape[1]):
+cdef void lay_out_coefs(const double[:, ::1] coefs, Py_ssize_t padded, floating* out) noexcept:
+    """The first `padded` outputs are transposed, and any others follow as they are."""
+    cdef Py_ssize_t j, k, width = coefs.shape[1]
+    for j in range(width):
         for k in range(padded):
             out[j * padded + k] = <floating>coefs[k, j] if k < coefs.shape[0] else 0
+    for k in range(padded, coefs.shape[0]):
+        for j in range(width):
+            out[k * width + j] = <floating>coefs[k, j]
 
 
-cdef void multiply(
+cdef void multiply_by_tiles(
     Pass work, const floating* block, Py_ssize_t first, Py_ssize_t count, double* products
 ) noexcept nogil:
+    """A stretch of columns at a time, whose coefs then stay in the cache."""
     cdef Py_ssize_t i, k, pitch = work.design.pitch, padded = work.padded, lanes = Vec[floating].lanes()
-    cdef Upcoming upcoming = upcoming_rows(&work.design.source, first + count, count, blocks(count, HEIGHT))
-    if floating is double:
-        if work.outputs == 1:
-            for i in range(count):
-                if i % HEIGHT == 0:
-                    fetch_part(&upcoming)
-                work.products[0, first + i] = dot(block + i * pitch, <double*>work.coefs, work.design.width)
-            return
+    cdef Py_ssize_t start = 0, depth, width = work.design.width, n_stretches = blocks(width, LONG_ROW)
+    cdef Py_ssize_t n_strips = blocks(count, HEIGHT)
+    cdef Upcoming upcoming = upcoming_rows(&work.design.source, first + count, count, n_stretches * n_strips)
     memset(products, 0, work.block_rows * padded * 8)
-    for i in range(blocks(count, HEIGHT)):
-        fetch_part(&upcoming)
-        add_strip(
-            block + i * HEIGHT * pitch, <const floating*>work.coefs, products + i * HEIGHT * padded,
-            Layout(work.design.width, pitch, 1, padded, lanes, padded), HEIGHT, padded // lanes,
-        )
-    for k in range(work.outputs):
+    while start < width:
+        depth = min(width - start, blocks(width, n_stretches))
+        for i in range(n_strips):
+            fetch_part(&upcoming)
+            add_strip(
+                block + i * HEIGHT * pitch + start, <const floating*>work.coefs + start * padded,
+                products + i * HEIGHT * padded, Layout(depth, pitch, 1, padded, lanes, padded), HEIGHT, padded // lanes,
+            )
+        start += depth
+    for k in range(min(work.outputs, padded)):
         for i in range(count):
             work.products[k, first + i] = products[i * padded + k]
+
+
+cdef void multiply_by_dots(Pass work, const floating* block, Py_ssize_t first, Py_ssize_t count) noexcept nogil:
+    """For the outputs that the tiles leave."""
+    cdef Py_ssize_t i, k, width = work.design.width, n_next = 0 if work.padded else count
+    cdef Upcoming upcoming = upcoming_rows(&work.design.source, first + count, n_next, blocks(count, HEIGHT))
+    for i in range(count):
+        if i % HEIGHT == 0:
+            fetch_part(&upcoming)
+        for k in range(work.padded, work.outputs):
+            work.products[k, first + i] = dot(block + i * work.design.pitch, <floating*>work.coefs + k * width, width)
 
 
 cdef void add_sides(
