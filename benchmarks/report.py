@@ -23,12 +23,17 @@ class Result:
     also: float
 
 
-def summarise(race: Race, results: dict[str, Result], *, stand_in: bool) -> list[str]:
-    ours, reference = results["fastml"], results.get(list(race.contenders)[1])
+def fastest_rival(race: Race, results: dict[str, Result]) -> str:
+    """Among those whose quality is near enough to the reference's. Empty if none ran."""
+    reference = results.get(list(race.contenders)[1])
     worst = reference.quality * (1 + 4 * race.margin) if reference else float("inf")
     rivals = [name for name in list(race.contenders)[1:] if name in results and results[name].quality <= worst]
-    name = min(rivals, key=lambda rival: results[rival].seconds, default="")
-    rival = results.get(name)
+    return min(rivals, key=lambda rival: results[rival].seconds, default="")
+
+
+def summarise(race: Race, results: dict[str, Result], *, stand_in: bool) -> list[str]:
+    ours, reference = results["fastml"], results.get(list(race.contenders)[1])
+    rival = results.get(name := fastest_rival(race, results))
     return [
         race.name,
         race.work + " (generated stand-in)" * stand_in,
