@@ -10,6 +10,7 @@ cdef struct Batch:
     Py_ssize_t count
     const int32_t* queries
     Best* found
+    bint with_distances  # without them, any numbers in the same order may stand in
 
 
 cdef class Index:

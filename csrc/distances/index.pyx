@@ -39,11 +39,11 @@ cdef class Index:
         """An order that is kind to the cache, or None."""
         return None
 
-    def nearest(self, queries, Py_ssize_t k, Team team, own_rows=None):
-        """(distances, rows), each with k columns."""
+    def nearest(self, queries, Py_ssize_t k, Team team, own_rows=None, bint with_distances=True):
+        """(distances, rows), each with k columns. Without `with_distances`, only the rows mean anything."""
         cdef Search search = Search(self, queries, team, own_rows, LISTED if k <= MOST_LISTED else POOLED)
         cdef cnp.npy_intp[2] shape = [search.count, k]
-        search.k = k
+        search.k, search.with_distances = k, with_distances
         search.distances = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, False)
         search.rows = cnp.PyArray_EMPTY(2, shape, cnp.NPY_INT64, False)
         search.run()
@@ -152,6 +152,7 @@ cdef class Search:
     cdef object queries
     cdef Visitor visitor
     cdef Keeping keeping
+    cdef bint with_distances
     cdef Py_ssize_t count, k, batch_size
     cdef Py_ssize_t step  # how many queries of a batch to answer together
     cdef const int32_t[::1] order, own_rows
@@ -161,7 +162,7 @@ cdef class Search:
 
     def __init__(self, Index index, queries, Team team, own_rows, Keeping keeping):
         self.index, self.queries, self.team, self.keeping = index, queries, team, keeping
-        self.count, self.own_rows = queries.shape[0], own_rows
+        self.count, self.own_rows, self.with_distances = queries.shape[0], own_rows, True
         self.order = index.order_queries(queries, team)
         cdef Py_ssize_t fewest = team.size * (1 if team.size == 1 or index.has_costly_batches else BATCHES_PER_THREAD)
         self.step = self.batch_size = min(index.batch_size, blocks(self.count, fewest))
@@ -205,7 +206,7 @@ cdef class Search:
                     -1 if self.own_rows is None else self.own_rows[query],
                     lists + 2 * i * length, lists + (2 * i + 1) * length, &pools[i], <void*>self.visitor,
                 )
-        self.index.search(self.queries, Batch(count, queries, found), self.team)
+        self.index.search(self.queries, Batch(count, queries, found, self.with_distances), self.team)
         with nogil:
             for i in range(count):
                 if self.k:

@@ -10,11 +10,11 @@ from fastml._native.common.rows cimport Rows, copy_row, rows_of
 from fastml._native.common.simd cimport DOUBLE_LANES, Doubles
 from fastml._native.common.team cimport Task, Team, blocks
 from fastml._native.distances.across cimport STAGE_BYTES, add_across
-from fastml._native.distances.best cimport Best, Neighbour, offer_block, offer_rows
+from fastml._native.distances.best cimport Best, Neighbour, offer, offer_block, offer_rows
 from fastml._native.distances.formula cimport formula_of
 from fastml._native.distances.index cimport Batch, Index
 from fastml._native.distances.metric cimport (
-    BLOCK, BLOCK_VECS, CHEBYSHEV, MANHATTAN, Block, distance_of, gauge_limit, measure_block, metric_of
+    BLOCK, BLOCK_VECS, CHEBYSHEV, COSINE, MANHATTAN, Block, distance_of, gauge_limit, measure_block, metric_of
 )
 from fastml._native.distances.tile cimport (
     ABSOLUTE_GAP, LARGEST_GAP, SQUARED_GAP, TILE_ROWS, TILE_VECS, Term, pack_panel
@@ -105,10 +105,12 @@ cdef class WideScan(Index):
         with nogil:
             for i in range(batch.count):
                 team.check()
-                self.offer_nearest_first(&batch.found[i], &asked[i, 0], &gauges[i, 0])
+                self.offer_nearest_first(&batch.found[i], &asked[i, 0], &gauges[i, 0], batch.with_distances)
         return 0
 
-    cdef int offer_nearest_first(self, Best* best, const double* query, const double* gauges) except -1 nogil:
+    cdef int offer_nearest_first(
+        self, Best* best, const double* query, const double* gauges, bint with_distances
+    ) except -1 nogil:
         cdef vector[Neighbour] near
         cdef int32_t[BLOCK] rows
         cdef Py_ssize_t i, count, first = 0
@@ -117,6 +119,10 @@ cdef class WideScan(Index):
             if gauges[i] <= limit and i != best.skipped:
                 near.push_back(Neighbour(gauges[i], i))
         sort(near.begin(), near.end())
+        if not with_distances and self.is_order_settled(near, best.k):
+            for i in range(best.k):
+                offer(best, near[i].first, near[i].second)
+            return 0
         while first < <Py_ssize_t>near.size() and near[first].first <= gauge_limit(&self.metric, best.bound):
             count = min(best.k - first if first < best.k else BLOCK, DOUBLE_LANES, <Py_ssize_t>near.size() - first)
             for i in range(count):
@@ -124,6 +130,14 @@ cdef class WideScan(Index):
             offer_rows(best, &self.metric, query, &self.points, rows, count)
             first += count
         return 0
+
+    cdef bint is_order_settled(self, vector[Neighbour]& near, Py_ssize_t k) noexcept nogil:
+        """Whether the first k are too far apart, and from the rest, for rounding to have swapped any."""
+        cdef Py_ssize_t i
+        for i in range(min(k, <Py_ssize_t>near.size() - 1)):
+            if near[i + 1].first <= near[i].first * self.metric.slack + 1e-300:
+                return False
+        return k <= <Py_ssize_t>near.size() and self.metric.kind != COSINE  # whose far rows go by their products
 
 
 def sum_wide(queries, points, formula, bint in_float32, Team team):

@@ -139,7 +139,7 @@ cdef class Part:
     def search(self):
         cdef Best best = Best(POOLED, self.k, 0, INFINITY, -1, NULL, NULL, &self.pool, NULL)
         cdef int32_t row = 0
-        self.sieve.search_panels(self.query, Batch(1, &row, &best), self.first, self.end, self.team)
+        self.sieve.search_panels(self.query, Batch(1, &row, &best, True), self.first, self.end, self.team)
 
 
 @cython.final

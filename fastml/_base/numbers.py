@@ -125,8 +125,12 @@ def read_matrix(
     return _numbers_in_table(X, title)
 
 
+def is_integer_array(X: Any) -> bool:
+    return type(X) is np.ndarray and X.dtype.kind in "iu"
+
+
 def _is_int64_array(X: Any) -> bool:
-    return type(X) is np.ndarray and X.dtype == np.int64 and X.flags.aligned
+    return is_integer_array(X) and X.dtype == np.int64 and X.flags.aligned
 
 
 def _is_float_csr(X: Any) -> bool:

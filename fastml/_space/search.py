@@ -62,14 +62,16 @@ class Searcher:
             self.points = values.tocsr() if sparse.issparse(values) else values
             self.index = Given(self.count)
 
-    def nearest(self, queries: Numbers | None, k: int, n_jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
-        """(distances, rows), each with k columns."""
+    def nearest(
+        self, queries: Numbers | None, k: int, n_jobs: int | None, *, with_distances: bool = True
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(distances, rows), each with k columns. Without `with_distances`, only the rows mean anything."""
         found, count = [], self._count(queries)
         check_room(16 * count * k, "The result", "Ask for fewer neighbours, or fewer queries at a time.")
         for block, own_rows, _ in self._blocks(queries, n_jobs):
             if isinstance(block, CompressedRows) and not self.metric.is_native:
                 _check_enough_stored(block, k, own_rows)
-            found.append(self.index.nearest(block, k, self._team(block, n_jobs), own_rows))
+            found.append(self.index.nearest(block, k, self._team(block, n_jobs), own_rows, with_distances))
         if len(found) == 1:
             return found[0]
         distances, rows = zip(*found, strict=True)
@@ -107,8 +109,9 @@ class Searcher:
         radii, results = _read_radii(radius, self._count(queries)), []
         for block, own_rows, first in self._blocks(queries, n_jobs):
             team = self._team(block, n_jobs)
-            if team.size == 1 and isinstance(self.index, Tree):  # its work grows with what it finds
-                team = self._team(block, n_jobs, usual_count_within(self.index, block, radii[first:], team))
+            if team.size == 1 and n_jobs != 1 and isinstance(self.index, Tree):  # its work grows with what it finds
+                found_each = usual_count_within(self.index, block, radii[first:], team)
+                team = self._team(block, n_jobs, found_each) if found_each else team
             index = index_for_radii(self.index, self.points, self.metric, block, radii[first:], team)
             results.append(search(index, block, radii[first:], team, own_rows))
         return results

@@ -34,10 +34,12 @@ class _Predictor(_Neighbours):
 
     def _consult(self, X: Any) -> tuple[np.ndarray, np.ndarray | None]:
         """The neighbours' rows and their weights, or None for equal ones."""
+        if self.weights in ("uniform", None):
+            return self.kneighbors(X, return_distance=False), None
         distances, rows = self.kneighbors(X)
         if callable(self.weights):
             return rows, _checked_weights(self.weights(distances), rows.shape)
-        return rows, _inverse_distances(distances) if self.weights == "distance" else None
+        return rows, _inverse_distances(distances)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -8,8 +8,9 @@ from sklearn.utils import Tags
 
 from fastml._base.estimator import Estimator, fits, with_parameters
 from fastml._base.names import record_columns
-from fastml._base.numbers import Numbers, read_matrix, read_matrix_for
+from fastml._base.numbers import Numbers, is_integer_array, read_matrix, read_matrix_for
 from fastml._base.parameters import Jobs, PositiveCount, Range, check_value
+from fastml._base.tables import check_shape
 from fastml._base.warnings import warn
 from fastml._native.distances.index import Lists
 from fastml._space.indexes import Algorithm
@@ -60,7 +61,7 @@ class _Neighbours(Estimator):
                 f"Expected n_neighbors {'<' if X is None else '<='} n_samples_fit, but n_neighbors = {k} and "
                 f"n_samples_fit = {self.n_samples_fit_}. Lower n_neighbors."
             )
-        found = self._points.searcher.nearest(queries, k, self.n_jobs)
+        found = self._points.searcher.nearest(queries, k, self.n_jobs, with_distances=return_distance)
         return found if return_distance else found[1]
 
     def kneighbors_graph(
@@ -68,12 +69,16 @@ class _Neighbours(Estimator):
     ) -> sparse.csr_matrix:
         """A row for each query, with a one or the distance in the columns of its neighbours."""
         check_value("mode", mode, Mode)
-        distances, rows = self.kneighbors(X, n_neighbors)
+        found = self.kneighbors(X, n_neighbors, return_distance=mode == "distance")
+        distances, rows = found if mode == "distance" else (None, found)
         starts = np.arange(0, rows.size + 1, rows.shape[1])
-        return graph(distances if mode == "distance" else None, rows, starts, self.n_samples_fit_)
+        return graph(distances, rows, starts, self.n_samples_fit_)
 
     def _read_points(self, X: Any) -> Numbers:
-        """A fitted model or a tree stands for its points."""
+        """A fitted model or a tree stands for its points. Integers are kept, and saved, at their own size."""
+        if is_integer_array(X):
+            check_shape(X.shape)
+            return Numbers(X)
         if not isinstance(X, _Neighbours | _Tree):
             return read_matrix(X)
         if isinstance(X, _Neighbours) and not hasattr(X, "_points"):

@@ -65,7 +65,7 @@ class _Tree:
             check_value("k", k, PositiveCount)
         if k > self.data.shape[0]:
             raise ValueError(f"k must be at most the number of points, {self.data.shape[0]}. Got {k}.")
-        found = self._points.searcher.nearest(self._read_queries(X), k, None)
+        found = self._points.searcher.nearest(self._read_queries(X), k, None, with_distances=return_distance)
         return found if return_distance else found[1]
 
     def query_radius(

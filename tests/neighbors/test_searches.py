@@ -236,10 +236,31 @@ def test_few_wide_rows_give_the_same_bits_as_a_tree(metric, kind, dtype, rng):
     assert type(scan._points.searcher.index).__name__ == "WideScan"
     for queries in (None, X[:7], X[40:], X):
         assert_array_equal(scan.kneighbors(queries, 11), expected := tree.kneighbors(queries, 11))
+        for k in (1, 11):
+            assert_array_equal(scan.kneighbors(queries, k, return_distance=False), expected[1][:, :k])
         for found, wanted in zip(
             *(model.radius_neighbors(queries, expected[0][:, -1]) for model in (scan, tree)), strict=True
         ):
             assert_array_equal(np.concatenate(found), np.concatenate(wanted))
+
+
+def test_wide_rows_that_differ_only_by_rounding_keep_their_order_without_distances(rng):
+    row = rng.normal(size=1500)
+    model = NearestNeighbors(algorithm="brute").fit([rng.permutation(row) for _ in range(60)])
+    for k in (1, 5, 60):
+        assert_array_equal(model.kneighbors([0 * row], k, return_distance=False), model.kneighbors([0 * row], k)[1])
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "hamming"])
+@pytest.mark.parametrize("dtype", ["u1", ">i4", "i8"])
+def test_integers_are_searched_as_floats_and_saved_at_their_own_size(metric, dtype, rng):
+    X = rng.integers(0, 250, (400, 60)).astype(dtype)[::2, ::2]
+    loaded = pickle.loads(pickle.dumps(NearestNeighbors(metric=metric).fit(X)))
+    expected = NearestNeighbors(metric=metric).fit(X.astype(float))
+    assert loaded._points.values.itemsize == X.itemsize
+    for model in (loaded, NearestNeighbors(metric=metric).fit(X), NearestNeighbors(metric=metric).fit(loaded)):
+        assert_array_equal(model.kneighbors(), expected.kneighbors())
+        assert_array_equal(model.kneighbors(X[:9]), expected.kneighbors(X[:9]))
 
 
 def test_long_lists_within_a_radius_are_whole_and_outlive_the_search(rng):

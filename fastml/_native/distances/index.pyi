@@ -15,7 +15,7 @@ class Index:
     count: int
     steps_per_query: float
     def nearest(
-        self, queries: Any, k: int, team: Team, own_rows: np.ndarray | None = None
+        self, queries: Any, k: int, team: Team, own_rows: np.ndarray | None = None, with_distances: bool = True
     ) -> tuple[np.ndarray, np.ndarray]: ...
     def count_within(
         self, queries: Any, radii: np.ndarray, team: Team, own_rows: np.ndarray | None = None
