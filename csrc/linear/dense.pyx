@@ -161,7 +161,7 @@ cdef class Pass:
     cdef double[:, :, :, ::1] grams
 
     def __init__(self, DenseDesign design, Py_ssize_t outputs, Py_ssize_t most_shares, Team team):
-        self.design, self.team, self.memory, self.outputs = design, team, [], outputs
+        self.design, self.team, self.memory, self.outputs, self.roots = design, team, [], outputs, None
         self.padded = blocks(outputs, design.lanes) * design.lanes
         self.n_shares = min(most_shares, blocks(design.n_rows, max(design.block_rows, (1 << 15) // design.width)))
         self.block_rows = self.packed_rows = design.block_rows
