@@ -1,6 +1,8 @@
 """Every contender of every race, as a pytest-benchmark case."""
 
 import math
+import operator
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import lru_cache
@@ -28,13 +30,14 @@ def data_of(race: str, folder: Path | None) -> Split:
     return RACES[race].data.split(folder)
 
 
-def time_in_own_process(race: str, contender: str, data: Split) -> Result:
+def time_in_own_process(race: str, contender: str, data: Split, record: Callable = operator.call) -> Result:
+    """`record` makes the first run."""
     with ProcessPoolExecutor(1, PROCESSES) as process:
         try:
             process.submit(runner.prepare, race, contender, data).result()
         except ImportError as error:
             pytest.skip(f"{contender} is not usable here: {error}")
-        runs: list[tuple[float, float]] = []
+        runs = [record(lambda: process.submit(runner.run_once).result())]
         while len(runs) < MOST_RUNS and sum(seconds for seconds, _ in runs) < SECONDS_EACH:
             runs.append(process.submit(runner.run_once).result())
         quality, also = process.submit(runner.measure_quality).result()
@@ -55,7 +58,7 @@ def test_race(race: str, contender: str, benchmark: Any, results: dict, pytestco
     data, own = data_of(race, pytestconfig.getoption("data")), results.setdefault(race, {})
     if contender == HANDICAPPED[0]:  # every library has now run
         rerun_if_close(race, data, own)
-    own[contender] = result = benchmark.pedantic(time_in_own_process, (race, contender, data))
+    own[contender] = result = time_in_own_process(race, contender, data, benchmark.pedantic)
     benchmark.group = race
     benchmark.extra_info.update(vars(result))
     assert math.isfinite(result.quality)
